@@ -1,0 +1,1 @@
+"""The two engines that run compiled tables inside TensorFlow."""
