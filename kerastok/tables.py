@@ -13,6 +13,7 @@ those spans, through the position of each character in the input. A token's word
 its piece in its text, finished tokens included.
 """
 
+import itertools
 from dataclasses import dataclass
 from enum import IntEnum, IntFlag
 
@@ -61,7 +62,7 @@ class Strings:
 
     def to_list(self) -> list[bytes]:
         data, bounds = self.data.tobytes(), self.bounds.tolist()
-        return [data[start:end] for start, end in zip(bounds, bounds[1:], strict=False)]
+        return [data[start:end] for start, end in itertools.pairwise(bounds)]
 
     def __len__(self) -> int:
         return len(self.bounds) - 1

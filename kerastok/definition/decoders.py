@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class DecodeByteLevel:
-    """Reads the printable alphabet as bytes. With `added_tokens_raw`, added tokens stay as they are."""
+    """Reads the printable alphabet as bytes; with `added_tokens_raw`, not in added tokens."""
 
     added_tokens_raw: bool = False
 

@@ -39,7 +39,7 @@ class BertNormalize:
 
 @dataclass(frozen=True)
 class NamedMap:
-    """Replaces each character by the map of this name in `kerastok.unicode`, such as "lowercase"."""
+    """Replaces each character by a map of `kerastok.unicode`, such as "lowercase"."""
 
     name: str
 
