@@ -1,0 +1,76 @@
+"""Unpacks SentencePiece's character map: a size, a darts-clone trie, and NUL-ended texts."""
+
+import numpy as np
+
+from kerastok import limits, patterns
+from kerastok.compile.checks import check_limit, utf8
+from kerastok.definition import Precompiled
+from kerastok.errors import TokenizerError
+from kerastok.tables import Ints, Rewrite, Strings
+
+_BYTES = np.arange(1, 256)
+
+
+def rewrite_tables(step: Precompiled) -> Rewrite:
+    # No map at all is a trie with no keys.
+    charsmap = step.charsmap or (1024).to_bytes(4, "little") + bytes(1024)
+    size = int.from_bytes(charsmap[:4], "little")
+    check_limit("The character map's size in bytes", len(charsmap), limits.MAX_CHARSMAP_BYTES)
+    if size == 0 or size % 1024 or size > len(charsmap) - 4:
+        raise _damaged("its trie has an impossible size")
+    units = np.frombuffer(charsmap, "<u4", size // 4, 4).astype(np.int64)
+    bases = np.arange(len(units)) ^ (units >> 10 << (units >> 6 & 8))
+    reached, depth = _walk(units, bases)
+
+    ends_key = reached & (units >> 8 & 1 == 1)
+    starts, numbers = np.unique(units[bases[ends_key]] & 0x7FFFFFFF, return_inverse=True)
+    values = np.full(len(units), -1, np.int32)
+    values[ends_key] = numbers
+    protected = [utf8(text) for text in dict.fromkeys(step.protected) if text]
+    longest = max(map(len, protected), default=0)
+    check_limit("A user-defined symbol's size in bytes", longest, limits.MAX_TOKEN_BYTES)
+    return Rewrite(
+        root=int(bases[0]),
+        labels=np.where(reached, units & 0xFF, -1).astype(np.int32),
+        children=np.where(reached, bases, 0).astype(np.int32),
+        values=values,
+        depth=depth,
+        replacements=Strings.of([_text_at(charsmap, 4 + size + s) for s in starts.tolist()]),
+        protected=Strings.of(protected),
+        graphemes=patterns.graphemes() if step.by_grapheme else None,
+    )
+
+
+def _walk(units: Ints, bases: Ints) -> tuple[np.ndarray, int]:
+    """Which nodes some key passes, and the longest key's size."""
+    reached = np.zeros(len(units), np.bool_)
+    # A state is a base, times 4, plus the bytes that the current character still lacks.
+    states = bases[:1] * 4
+    for depth in range(limits.MAX_CHARSMAP_KEY_BYTES + 1):
+        if states.max() >= len(units) * 4:
+            raise _damaged("its trie points outside itself")
+        nodes = states[:, None] // 4 ^ _BYTES
+        parents, columns = np.nonzero(units[nodes] & 0x800000FF == _BYTES)
+        if not len(parents):
+            return reached, depth
+        nodes, labels, lacking = nodes[parents, columns], _BYTES[columns], states[parents] % 4
+        follows = np.searchsorted([0xC0, 0xE0, 0xF0], labels, side="right")
+        left = np.where(lacking > 0, lacking - 1, follows)
+        if ((labels >> 6 == 2) != (lacking > 0)).any() or (units[nodes] >> 8 & 1)[left > 0].any():
+            raise _damaged("a key is not UTF-8")
+        reached[nodes] = True
+        states = np.unique(bases[nodes] * 4 + left)
+    raise _damaged(f"a key is longer than {limits.MAX_CHARSMAP_KEY_BYTES} bytes")
+
+
+def _text_at(charsmap: bytes, start: int) -> bytes:
+    try:
+        text = charsmap[start : charsmap.index(0, start, start + limits.MAX_TOKEN_BYTES)]
+        text.decode()
+    except ValueError:
+        raise _damaged("a replacement is cut off or not UTF-8") from None
+    return text
+
+
+def _damaged(cause: str) -> TokenizerError:
+    return TokenizerError(f"The character map is damaged: {cause}. Fetch the tokenizer again.")

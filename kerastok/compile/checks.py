@@ -1,0 +1,77 @@
+"""Checks that a definition is within the limits, and that its parts agree with each other."""
+
+import math
+
+from kerastok import limits
+from kerastok.definition import BPE, Definition, Model, TextSlot, TokenSlot, Unigram
+from kerastok.errors import TokenizerError, UnsupportedError
+
+
+def check_limit(what: str, value: int, limit: int) -> None:
+    if value > limit:
+        raise TokenizerError(f"{what} is {value:,}, and kerastok's limit is {limit:,}.")
+
+
+def utf8(text: str) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        raise TokenizerError(
+            f"{text[:80]!a} holds a lone surrogate, which is not text. Remove it."
+        ) from None
+
+
+def check_definition(definition: Definition) -> None:
+    size = definition.vocabulary_size()
+    check_limit("The vocabulary's size", size, limits.MAX_VOCABULARY_SIZE)
+    steps = len(definition.normalizer) + len(definition.splitter) + len(definition.decoder)
+    check_limit("The number of steps", steps, limits.MAX_STEPS)
+    added = [token.text for token in definition.added_tokens]
+    added += [token.normalized_text or "" for token in definition.added_tokens]
+    _check_tokens([*filter(None, definition.model.vocabulary), *added])
+    for token in definition.added_tokens:
+        _check_id(f"The added token {token.text!r}", token.id, size)
+    _check_id("The start token", definition.start_token_id, size)
+    _check_id("The end token", definition.end_token_id, size)
+    _check_id("The pad token", definition.pad_token_id, size)
+    _check_template(definition, size)
+    _check_model(definition.model)
+
+
+def _check_id(what: str, token_id: int | None, size: int) -> None:
+    if token_id is not None and not 0 <= token_id < size:
+        raise TokenizerError(f"{what} has the id {token_id}, outside the vocabulary of {size}.")
+
+
+def _check_tokens(tokens: list[str]) -> None:
+    try:
+        longest = max(map(len, map(str.encode, tokens)), default=0)
+    except UnicodeEncodeError as error:
+        longest = len(utf8(error.object))
+    check_limit("The longest token's size in bytes", longest, limits.MAX_TOKEN_BYTES)
+
+
+def _check_template(definition: Definition, size: int) -> None:
+    template = definition.template
+    for name, slots, texts in [("single", template.single, [0]), ("pair", template.pair, [0, 1])]:
+        check_limit(f"The {name} template's length", len(slots), limits.MAX_TEMPLATE_LENGTH)
+        if sorted(slot.index for slot in slots if isinstance(slot, TextSlot)) != texts:
+            raise UnsupportedError(f"The {name} template must hold each text exactly once.")
+        for slot in slots:
+            check_limit("A template's segment id", abs(slot.segment), limits.MAX_VOCABULARY_SIZE)
+            if isinstance(slot, TokenSlot):
+                _check_id(f"A token of the {name} template", slot.id, size)
+
+
+def _check_model(model: Model) -> None:
+    count = len(model.vocabulary)
+    _check_id("The unknown token", model.unknown_id, count)
+    if isinstance(model, BPE):
+        check_limit("The number of merges", len(model.merges), limits.MAX_MERGES)
+        if model.ranks is not None and len(model.ranks) != count:
+            raise TokenizerError(f"There are {len(model.ranks)} ranks for {count} tokens.")
+    if isinstance(model, Unigram):
+        if len(model.scores) != count:
+            raise TokenizerError(f"There are {len(model.scores)} scores for {count} tokens.")
+        if not all(map(math.isfinite, filter(None, (*model.scores, model.unknown_score)))):
+            raise TokenizerError("A Unigram score is not a finite number.")
