@@ -16,7 +16,7 @@ KIND = "kitoken file"
 MAGIC = b"kitoken"
 VERSION = b"\0\1"
 
-_MAX_SPECIAL_TOKENS = 1 << 16
+_MAX_ENTRIES = 1 << 16
 
 Reader = Callable[[Cursor], Any]
 
@@ -38,7 +38,9 @@ class Special(NamedTuple):
 
 
 class Kit(NamedTuple):
-    metadata: tuple[Any, ...]
+    version: str
+    source: str  # the format that it was converted from
+    metadata: list[tuple[str, str]]
     model: Variant
     specials: list[Special]
     fallback: list[Variant]
@@ -47,6 +49,17 @@ class Kit(NamedTuple):
     processing: list[Variant]
     decoding: list[Variant]
     templates: list[tuple[str, Variant]]
+
+    @property
+    def unknown(self) -> Special | None:
+        return next((special for special in self.specials if special.kind.name == "Unknown"), None)
+
+    @property
+    def first_fallback(self) -> str | None:
+        return self.fallback[0].name if self.fallback else None
+
+    def template_texts(self, position: str) -> list[str]:
+        return [text for text, place in self.templates if place.name == position]
 
 
 def _record(*fields: Reader, make: Callable[..., Any] = lambda *values: values) -> Reader:
@@ -170,9 +183,11 @@ _POSITION = _names(
     "SubSequenceStart SubSequenceContinuation SubSequenceEnd",
 )
 _DEFINITION = _record(
-    _record(_text, _text, _list("metadata entries", _record(_text, _text), 1 << 16)),
+    _text,
+    _text,
+    _list("metadata entries", _record(_text, _text), _MAX_ENTRIES),
     _MODEL,
-    _list("special tokens", _SPECIAL, _MAX_SPECIAL_TOKENS),
+    _list("special tokens", _SPECIAL, _MAX_ENTRIES),
     _list("fallbacks", _names("fallback", "Skip Unknown Bytes")),
     _list("normalizations", _normalization(_normalization(_nested))),
     _list("splits", _enum("split", Pattern=(_PATTERN, _BEHAVIOR), UnicodeScript=())),

@@ -6,6 +6,7 @@ from kerastok.definition import (
     BPE,
     ByteLevel,
     Pattern,
+    Slot,
     Split,
     Step,
     Template,
@@ -57,14 +58,13 @@ def check_merges_start_from_tokens(merged: Iterable[str], tokens: Set[str]) -> N
                     )
 
 
-def template_around(before: Sequence[int] = (), after: Sequence[int] = ()) -> Template:
-    """Puts the same ids around a text and around its pair."""
-    first, second = (
-        (
-            *(TokenSlot(token_id, index) for token_id in before),
-            TextSlot(index, index),
-            *(TokenSlot(token_id, index) for token_id in after),
-        )
-        for index in (0, 1)
-    )
-    return Template(first, first + second)
+def start_or_end_template(start: int | None, end: int | None = None) -> Template:
+    """For files that don't say: the start token (as Llama), or else the end token (as T5)."""
+
+    def around(index: int) -> tuple[Slot, ...]:
+        text = TextSlot(index, segment=index)
+        if start is not None:
+            return TokenSlot(start, index), text
+        return (text,) if end is None else (text, TokenSlot(end, index))
+
+    return Template(around(0), around(0) + around(1))

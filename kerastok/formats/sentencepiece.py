@@ -15,12 +15,12 @@ from kerastok.definition import (
     Prepend,
     Replace,
     Step,
-    Template,
     Unigram,
     Vocabulary,
 )
 from kerastok.errors import TokenizerError, UnsupportedError
-from kerastok.formats.ranked import check_merges_start_from_tokens, template_around
+from kerastok.formats.parts import with_marker_ids
+from kerastok.formats.ranked import check_merges_start_from_tokens, start_or_end_template
 from kerastok.formats.sentencepiece_wire import KIND, ModelProto, PieceType, parse
 from kerastok.formats.wire import Cursor, damaged
 from kerastok.limits import MAX_TOKEN_BYTES
@@ -57,16 +57,14 @@ def read(data: bytes) -> Definition:
     controls = {proto.pieces[index]: index for index in ids[PieceType.CONTROL]}
     start, end = controls.get(proto.start_piece), controls.get(proto.end_piece)
     user_symbols = tuple(proto.pieces[index] for index in ids[PieceType.USER_DEFINED])
-    return Definition(
+    definition = Definition(
         _unigram(proto, ids) if proto.model_type == _UNIGRAM else _byte_pairs(proto, ids),
         _added_tokens(proto, ids),
         _normalizer(proto, user_symbols),
-        template=_template(start, end),
+        template=start_or_end_template(start, end),
         decoder=(_decoder(proto, ids),),
-        start_token_id=start,
-        end_token_id=end,
-        pad_token_id=controls.get(proto.pad_piece),
     )
+    return with_marker_ids(definition, start, end, controls.get(proto.pad_piece))
 
 
 def _unsupported(feature: str) -> UnsupportedError:
@@ -204,12 +202,6 @@ def _refuse_double_spaces(charsmap: bytes, user_symbols: tuple[str, ...]) -> Non
             "remove_extra_whitespaces and two spaces in a row inside a normalization rule or a "
             "user-defined symbol"
         )
-
-
-def _template(start: int | None, end: int | None) -> Template:
-    if start is not None:
-        return template_around(before=[start])
-    return template_around(after=[] if end is None else [end])
 
 
 def _decoder(proto: ModelProto, ids: Ids) -> DecodeSentencePiece:

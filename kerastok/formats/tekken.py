@@ -6,11 +6,12 @@ import re
 from typing import Any, TypeVar
 
 from kerastok.definition import AddedToken, DecodeByteLevel, Definition
+from kerastok.formats.parts import with_marker_ids
 from kerastok.formats.ranked import (
     byte_pair_model,
     byte_pair_splitter,
     check_size,
-    template_around,
+    start_or_end_template,
 )
 from kerastok.formats.wire import damaged
 
@@ -51,17 +52,14 @@ def read(document: object) -> Definition:
 
     tokens = _tokens(_field(document, "vocab", list), size - special_count)
     ids = _special_ids(_named_special_tokens(document), special_count)
-    start = ids.get("<s>")
-    return Definition(
+    definition = Definition(
         byte_pair_model([None] * special_count + tokens),
         tuple(AddedToken(text, token_id, matched=False) for text, token_id in ids.items()),
         splitter=byte_pair_splitter(_field(config, "pattern", str)),
-        template=template_around([] if start is None else [start]),
+        template=start_or_end_template(ids.get("<s>")),
         decoder=(DecodeByteLevel(added_tokens_raw=True),),
-        start_token_id=start,
-        end_token_id=ids.get("</s>"),
-        pad_token_id=ids.get("<pad>"),
     )
+    return with_marker_ids(definition)
 
 
 def _field(parent: object, name: str, kind: type[T]) -> T:

@@ -8,11 +8,12 @@ from collections.abc import Mapping
 
 from kerastok.definition import AddedToken, DecodeByteLevel, Definition
 from kerastok.errors import TokenizerError
+from kerastok.formats.parts import with_marker_ids
 from kerastok.formats.ranked import (
     byte_pair_model,
     byte_pair_splitter,
     check_size,
-    template_around,
+    start_or_end_template,
 )
 from kerastok.formats.tiktoken_encodings import ENCODINGS, Encoding
 
@@ -54,19 +55,14 @@ def read(
         raise TokenizerError(f"pattern must be a string, not {type(pattern).__name__}.")
     if special_tokens is None:
         special_tokens = known.special_tokens if known else {}
-    added_tokens = _added_tokens(special_tokens, tokens)
-
-    start = special_tokens.get("<|begin_of_text|>")
-    separator = special_tokens.get("<|endoftext|>")
-    return Definition(
+    definition = Definition(
         byte_pair_model(tokens),
-        added_tokens,
+        _added_tokens(special_tokens, tokens),
         splitter=byte_pair_splitter(pattern),
-        template=template_around([] if start is None else [start]),
+        template=start_or_end_template(special_tokens.get("<|begin_of_text|>")),
         decoder=(DecodeByteLevel(added_tokens_raw=True),),
-        start_token_id=separator if start is None else start,
-        end_token_id=special_tokens.get("<|end_of_text|>", separator),
     )
+    return with_marker_ids(definition)
 
 
 def _columns(data: bytes) -> tuple[list[bytes], list[bytes]]:
@@ -119,7 +115,7 @@ def _added_tokens(
     for text, token_id in special_tokens.items():
         if not (isinstance(text, str) and text and type(token_id) is int and token_id >= 0):
             raise TokenizerError(
-                f"special_tokens must map texts to ids of 0 or more, but has {text!r}: {token_id!r}."
+                f"special_tokens must map texts to ids from 0 up, but has {text!r}: {token_id!r}."
             )
         check_size(token_id + 1)
         if token_id < len(tokens) and tokens[token_id] is not None:
