@@ -1,0 +1,132 @@
+"""Bytes, text, lines and JSON from a user's file, within the limits."""
+
+import codecs
+import contextlib
+import json
+import os
+import re
+from collections.abc import Callable, Iterator
+from typing import IO, Any
+
+import numpy as np
+
+from kerastok import limits
+from kerastok.errors import TokenizerError
+
+FilePath = str | os.PathLike[str]
+
+_HTML = re.compile(
+    rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*|<!--.*?-->\s*)?<(!doctype\s+html|html[\s>])", re.I | re.S
+)
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
+
+
+@contextlib.contextmanager
+def naming(name: FilePath) -> Iterator[None]:
+    """Puts the file's name in front of a TokenizerError."""
+    try:
+        yield
+    except TokenizerError as error:
+        raise type(error)(f"{os.fspath(name)}: {error}") from None
+
+
+def read_file(path: FilePath) -> bytes:
+    with open(path, "rb") as file:
+        _check_size(os.fstat(file.fileno()).st_size)
+        return read_stream(file)
+
+
+def read_stream(file: IO[bytes]) -> bytes:
+    data = bytearray()
+    while chunk := file.read(1 << 22):
+        if isinstance(chunk, str):
+            raise TypeError('The file object gives text. Open it in binary mode, with "rb".')
+        data += chunk
+        _check_size(len(data))
+    return checked(bytes(data))
+
+
+def checked(data: bytes) -> bytes:
+    """Refuses what is too large, and what a failed download leaves in a file's place."""
+    _check_size(len(data))
+    if data.removeprefix(codecs.BOM_UTF8).startswith(b"version https://git-lfs"):
+        raise TokenizerError(
+            "This is a Git LFS pointer, not the file that it stands for. "
+            "Run `git lfs pull` in its repository, or download the file itself."
+        )
+    if _HTML.match(data[:4096]):
+        raise TokenizerError(
+            "This is an HTML page, not a tokenizer. Download the raw file, "
+            "not the page that shows it or asks you to sign in."
+        )
+    return data
+
+
+def _check_size(size: int) -> None:
+    if size > limits.MAX_FILE_BYTES:
+        raise TokenizerError(
+            f"The file is larger than the limit of {limits.MAX_FILE_BYTES:,} bytes. "
+            "Check that it is the tokenizer, and not the model's weights."
+        )
+
+
+def decode(data: bytes) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise TokenizerError(
+            f"The text is not UTF-8: line {line} has the byte 0x{error.object[error.start]:02X}. "
+            "If it is in another encoding, such as UTF-16 or Latin-1, save it as UTF-8."
+        ) from None
+
+
+def lines(data: bytes) -> list[str]:
+    r"""Only a newline ends a line. Blank lines at the end don't count.
+
+    >>> lines(b"tea\r\n\na\rb\n\n")
+    ['tea', '', 'a\rb']
+    """
+    text = decode(data).rstrip("\r\n \t")
+    if "\r" in text and "\n" not in text:
+        raise TokenizerError(
+            "Its lines end with a carriage return alone. Save it with LF or CRLF line ends."
+        )
+    return [line.rstrip("\r") for line in text.split("\n")] if text else []
+
+
+def starts_as_json(data: bytes) -> bool:
+    """Whether an object or a list of strings opens the data. "[PAD]" and "{" are tokens."""
+    return re.match(rb'(\xef\xbb\xbf)?\s*(\{\s*("[^\r\n]|\}\s*$)|\[\s*"[^\r\n])', data) is not None
+
+
+def parse_json(data: bytes, parse_float: Callable[[str], float] | None = None) -> Any:
+    text = decode(data)
+    _check_nesting(data)
+    try:
+        value = json.loads(text, parse_float=parse_float)
+        if _SURROGATE_ESCAPE.search(data):
+            json.dumps(value, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise TokenizerError(
+            "The JSON escapes half of a surrogate pair: that is no text."
+        ) from None
+    except ValueError as error:
+        raise TokenizerError(f"The JSON is damaged or cut short: {error}.") from None
+    return value
+
+
+def _check_nesting(data: bytes) -> None:
+    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), np.uint8)
+    is_quote = marks == ord('"')
+    brackets = marks[~(np.logical_xor.accumulate(is_quote) | is_quote)]
+    # An empty list takes 3 bytes in the file and 20 times that in memory.
+    if len(brackets) > 2 * (limits.MAX_MERGES + limits.MAX_VOCABULARY_SIZE):
+        raise TokenizerError("The JSON has more lists and objects than the limits allow.")
+    opens = (brackets == ord("[")) | (brackets == ord("{"))
+    if np.cumsum(opens.astype(np.int8) * 2 - 1).max(initial=0) > limits.MAX_JSON_DEPTH:
+        raise TokenizerError(
+            f"The JSON is nested past the limit of {limits.MAX_JSON_DEPTH} levels."
+        )

@@ -1,0 +1,88 @@
+"""The model of a tokenizer.json."""
+
+import sys
+
+from kerastok import limits
+from kerastok.definition import BPE, Model, Unigram, WordPiece
+from kerastok.errors import TokenizerError
+from kerastok.formats import vocabulary
+from kerastok.formats.fields import Fields, check_count, check_each, wrong
+from kerastok.formats.huggingface.components import component_type, refuse
+
+UNKNOWN_PENALTY = 10.0
+
+
+def read_model(model: Fields) -> Model:
+    by_vocabulary = "Unigram" if isinstance(model.values.get("vocab"), list) else "WordLevel"
+    implied = {"merges": "BPE", "max_input_chars_per_word": "WordPiece", "vocab": by_vocabulary}
+    match component_type(model, implied):
+        case "BPE":
+            return _bpe(model)
+        case "WordPiece":
+            return _word_piece(model)
+        case "Unigram":
+            return _unigram(model)
+        case name:
+            raise refuse(f"The model {name[:40]!r}")
+
+
+def _bpe(model: Fields) -> BPE:
+    if model.get("dropout", float, int, default=0):
+        raise refuse("BPE with dropout, whose ids are random,")
+    if model.text("continuing_subword_prefix", ""):
+        raise refuse("BPE with a continuing_subword_prefix")
+    ids = model.get("vocab", dict)
+    tokens = vocabulary.from_ids(ids, model.path("vocab"))
+    merges = vocabulary.merges_from_json(model.get("merges", list), model.path("merges"))
+    vocabulary.check_merges_belong(merges, ids)
+    return BPE(
+        tokens,
+        merges,
+        # `tokenizers` looks for the unknown token only when a text needs it, and then fails.
+        unknown_id=ids.get(model.text("unk_token", None)),
+        fuse_unknown=model.flag("fuse_unk", False),
+        byte_fallback=model.flag("byte_fallback", False),
+        whole_words=model.flag("ignore_merges", False),
+        end_of_word_suffix=model.text("end_of_word_suffix", ""),
+    )
+
+
+def _word_piece(model: Fields) -> WordPiece:
+    ids = model.get("vocab", dict)
+    tokens = vocabulary.from_ids(ids, model.path("vocab"))
+    unknown = model.text("unk_token")
+    if unknown not in ids:
+        raise TokenizerError(f"The vocabulary lacks {unknown!r}, which is the model's unk_token.")
+    max_length = model.get("max_input_chars_per_word", int)
+    if max_length < 0:
+        raise wrong(model.path("max_input_chars_per_word"), "0 or more", max_length)
+    return WordPiece(
+        tokens,
+        ids[unknown],
+        prefix=model.text("continuing_subword_prefix"),
+        max_word_length=max_length if max_length < limits.MAX_TEXT_BYTES else None,
+    )
+
+
+def _unigram(model: Fields) -> Unigram:
+    entries, where = model.get("vocab", list), model.path("vocab")
+    check_count(len(entries), limits.MAX_VOCABULARY_SIZE, "tokens")
+    check_each(entries, where, list)
+    if set(map(len, entries)) != {2}:
+        raise wrong(where, "pairs of a token and its score", entries)
+    tokens, scores = [token for token, _ in entries], [score for _, score in entries]
+    check_each(tokens, f"The token of {where}", str)
+    check_each(scores, f"The score of {where}", float, int)
+    if not all(abs(score) <= sys.float_info.max for score in scores):
+        raise TokenizerError(f"{where} has a score that is not finite.")
+    if "unk_id" not in model:
+        raise refuse("Unigram with no unk_id, which fails on any unknown character,")
+    if model.id("unk_id") >= len(tokens):
+        raise wrong(model.path("unk_id"), f"below {len(tokens)}", model.id("unk_id"))
+    return Unigram(
+        tuple(tokens),
+        tuple(map(float, scores)),
+        model.id("unk_id"),
+        unknown_score=min(scores) - UNKNOWN_PENALTY,
+        byte_fallback=model.flag("byte_fallback", False),
+    )
