@@ -13,6 +13,7 @@ T = TypeVar("T")
 
 # Either of these can change the ids, so not knowing of it is not the same as its absence.
 _DECISIVE = ("tokenizer.json", "tokenizer_config.json")
+_NOT_ABOUT_ONE_FILE = (errors.RepositoryNotFoundError, errors.RevisionNotFoundError)
 _BUSY = (429, 500, 502, 503, 504)
 
 
@@ -48,6 +49,8 @@ class HubFolder:
         return Path(cached) if isinstance(cached, str) else None
 
     def other_files(self) -> list[Path]:
+        if not any(map(self.find, ("config.json", "tokenizer_config.json"))):
+            raise self._no_such_model()
         return []
 
     def _probe(self) -> OSError | None:
@@ -72,15 +75,22 @@ class HubFolder:
         try:
             return request()
         except Exception as error:  # the hub's HTTP library, and so its errors, differ by version
-            if isinstance(error, errors.EntryNotFoundError) and _status(error) == 404:
+            wraps_cause = isinstance(error, errors.LocalEntryNotFoundError)
+            cause = (error.__cause__ if wraps_cause else None) or error
+            # A mirror's 404 doesn't say what is missing.
+            if _status(cause) == 404 and not isinstance(cause, _NOT_ABOUT_ONE_FILE):
                 return None
-            failure = self._explain(error)
+            failure = self._explain(cause)
         # Raised out here, so that it has no link to the request, whose headers hold the token.
         raise failure
 
-    def _explain(self, error: Exception) -> OSError:
-        if isinstance(error, errors.LocalEntryNotFoundError) and error.__cause__:
-            return self._explain(error.__cause__)  # type: ignore[arg-type]
+    def _no_such_model(self) -> OSError:
+        return FileNotFoundError(
+            f"{self.name!r} is no file or folder here, and the hub offers no such model. "
+            "Check the spelling; a private model needs a valid `token`."
+        )
+
+    def _explain(self, error: BaseException) -> OSError:
         not_local = f"{self.name!r} is no file or folder here, and"
         if isinstance(error, errors.GatedRepoError):
             return PermissionError(
@@ -92,10 +102,7 @@ class HubFolder:
                 f"The hub's model {self.name!r} has no revision {self._revision!r}."
             )
         if isinstance(error, errors.HFValidationError) or _status(error) in (401, 403, 404):
-            return FileNotFoundError(
-                f"{not_local} the hub offers no such model. Check the spelling; "
-                "a private model needs a valid `token`."
-            )
+            return self._no_such_model()
         if isinstance(error, errors.OfflineModeIsEnabled):
             return ConnectionError(f"{not_local} HF_HUB_OFFLINE keeps kerastok from the hub.")
         if isinstance(error, OSError) and error.filename:
