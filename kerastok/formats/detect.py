@@ -64,7 +64,7 @@ def check_options(options: dict[str, Any], *allowed: str) -> dict[str, Any]:
     given = {name: value for name, value in options.items() if value is not None}
     for name in given:
         if name not in allowed:
-            raise TypeError(
+            raise TokenizerError(
                 f"This tokenizer takes no option {name!r}. `pattern` and `special_tokens` are for "
                 "a .tiktoken file, and `lowercase` is for a vocab.txt."
             )

@@ -54,7 +54,7 @@ def word_piece_definition(
     """WordPiece after BERT's cleaning and splitting, with no template."""
     tokens = read_vocabulary(vocabulary)
     ids = token_ids(tokens)
-    special = _token_list(special_tokens, "special_tokens")
+    special = token_list(special_tokens, "special_tokens")
     _require(ids, [oov_token], "WordPiece", "Add it, or name your unknown token with `oov_token`.")
     _require(ids, special, "`special_tokens`", "Add it, or take it out of `special_tokens`.")
     normalize = BertNormalize(
@@ -136,7 +136,7 @@ def _byte_pair(
 ) -> Definition:
     ids = token_ids(tokens)
     pairs = read_merges(merges)
-    special = _token_list(special, "unsplittable_tokens")
+    special = token_list(special, "unsplittable_tokens")
     _require(ids, special, "`unsplittable_tokens`", "Add it, or take it out of that list.")
     missing_bytes = sum(ALPHABET[byte] not in ids for byte in _UTF8_BYTES)
     if missing_bytes:
@@ -193,7 +193,7 @@ def _require(ids: Mapping[str, int], tokens: Iterable[str], user: str, remedy: s
             raise TokenizerError(f"The vocabulary lacks {token!r}, which {user} needs. {remedy}")
 
 
-def _token_list(tokens: Iterable[str] | None, argument: str) -> list[str]:
+def token_list(tokens: Iterable[str] | None, argument: str) -> list[str]:
     if isinstance(tokens, str):
         raise TypeError(f"`{argument}` must be a list of tokens, such as [{tokens!r}].")
     return [] if tokens is None else list(tokens)

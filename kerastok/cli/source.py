@@ -1,0 +1,53 @@
+"""The arguments that name a tokenizer."""
+
+import argparse
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from kerastok.definition import Definition
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", metavar="SOURCE", help="a hub id, a folder or a file")
+    group = parser.add_argument_group("reading SOURCE (a hub token comes from HF_TOKEN)")
+    group.add_argument("--revision", help="a hub model's branch, tag or commit")
+    group.add_argument("--cache-dir", metavar="FOLDER", help="where hub files are kept")
+    group.add_argument("--pattern", help="the split pattern of an unknown .tiktoken file")
+    group.add_argument(
+        "--special-token",
+        metavar="TEXT=ID",
+        type=_special_token,
+        action="append",
+        help="a special token of a .tiktoken file; may be repeated",
+    )
+    group.add_argument(
+        "--lowercase",
+        action=argparse.BooleanOptionalAction,
+        help="whether a vocab.txt is uncased (default: its config, or else its tokens, tell)",
+    )
+
+
+def read(arguments: argparse.Namespace) -> "Definition":
+    """The source's definition, checked as a layer would check it."""
+    from kerastok import formats
+    from kerastok.compile import Compiled
+    from kerastok.formats.files import naming
+
+    definition = formats.read(
+        arguments.source,
+        revision=arguments.revision,
+        cache_dir=arguments.cache_dir,
+        pattern=arguments.pattern,
+        special_tokens=arguments.special_token and dict(arguments.special_token),
+        lowercase=arguments.lowercase,
+    )
+    with naming(arguments.source):
+        Compiled(definition)
+    return definition
+
+
+def _special_token(argument: str) -> tuple[str, int]:
+    text, _, id = argument.rpartition("=")
+    if not text or not id.isdecimal():
+        raise argparse.ArgumentTypeError(f"{argument!r} is not like '<|endoftext|>=50256'")
+    return text, int(id)
