@@ -9,7 +9,7 @@ import collections
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from kerastok.definition import AddedToken, Pattern, Split, Template, TextSlot, TokenSlot
+from kerastok.definition import AddedToken, Pattern, Slot, Split, Template, TextSlot, TokenSlot
 from kerastok.formats.kitoken_steps import escape
 from kerastok.formats.kitoken_wire import KIND, Kit, Special, unsupported
 from kerastok.formats.parts import roberta_template
@@ -125,6 +125,6 @@ def template(kit: Kit, tokens: tuple[AddedToken, ...]) -> Template:
     def slots(token_ids: list[int], segment: int) -> tuple[TokenSlot, ...]:
         return tuple(TokenSlot(token_id, segment) for token_id in token_ids)
 
-    first = (*slots(start + part_start, 0), TextSlot(0), *slots(part_end, 0))
-    second = (*slots(part_start, 1), TextSlot(1, 1), *slots(part_end + end, 1))
+    first: tuple[Slot, ...] = (*slots(start + part_start, 0), TextSlot(0), *slots(part_end, 0))
+    second: tuple[Slot, ...] = (*slots(part_start, 1), TextSlot(1, 1), *slots(part_end + end, 1))
     return Template(first + slots(end, 0), first + second)

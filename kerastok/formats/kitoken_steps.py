@@ -98,7 +98,8 @@ def _strip(character: str, left: int, right: int, kept: str = "") -> list[Step]:
         return escape(character) + ("+" if most >= MAX_TEXT_BYTES else f"{{1,{most}}}")
 
     start = _replace(r"\A" + "".join(map(escape, kept)) + run(left), kept)
-    return [start] * (left > 0) + [_replace(run(right) + r"\z", "")] * (right > 0)
+    end = _replace(run(right) + r"\z", "")
+    return [step for step, count in [(start, left), (end, right)] if count]
 
 
 def _can_delete(normalization: Variant) -> bool:

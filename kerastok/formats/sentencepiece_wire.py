@@ -14,6 +14,7 @@ _PIECE_KEY = 1 << 3 | _SIZED
 _SCORE_KEY = 2 << 3 | _FIXED32
 # A trainer's settings list its input files and symbols, so they can be many.
 _MAX_FIELDS = 1 << 19
+_RUN_BYTES = 1 << 20  # between checks of the vocabulary's size
 
 
 class PieceType(IntEnum):
@@ -65,8 +66,6 @@ class _Parser(Cursor):
     def read_model(self) -> None:
         while not self.at_end():
             self.read_plain_pieces()
-            if self.at_end():
-                break
             key = self.varint()
             if key == _PIECE_KEY:
                 self.read_piece()
@@ -78,7 +77,7 @@ class _Parser(Cursor):
     def read_plain_pieces(self) -> None:
         """Takes a run of short pieces that have a text and a score only, as nearly all do."""
         data, start, pieces, scores = self.data, self.position, self.pieces, self.scores
-        last = len(data) - 130
+        last = min(len(data) - 130, start + _RUN_BYTES)
         while start < last and data[start] == _PIECE_KEY == data[start + 2]:
             size = data[start + 1]
             end = start + 2 + size
@@ -87,10 +86,8 @@ class _Parser(Cursor):
             pieces.append(data[start + 4 : end - 5])
             scores.append(data[end - 4 : end])
             start = end
-            if len(pieces) & 0xFFFF == 0:
-                check_size(len(pieces))
         self.position = start
-        self.types += [PieceType.NORMAL] * (len(pieces) - len(self.types))
+        self.types += [PieceType.NORMAL.value] * (len(pieces) - len(self.types))
 
     def read_piece(self) -> None:
         self.fields_left += 4  # the piece, and its text, score and type
@@ -140,7 +137,7 @@ def parse(data: bytes) -> ModelProto:
         raise parser.damaged("it is cut short, before its trainer and normalizer settings")
     trainer, normalizer = parser.specs[2], parser.specs[3]
     return ModelProto(
-        pieces=list(map(parser.decode, parser.pieces)),
+        pieces=parser.decode_each(parser.pieces),
         scores=struct.unpack(f"<{len(parser.scores)}f", b"".join(parser.scores)),
         types=parser.types,
         model_type=trainer.numbers.get(3, 1),

@@ -3,9 +3,11 @@
 import binascii
 import functools
 import re
-from typing import Any, TypeVar
+import reprlib
+from typing import Any
 
 from kerastok.definition import AddedToken, DecodeByteLevel, Definition
+from kerastok.formats.fields import Fields, check_each
 from kerastok.formats.parts import with_marker_ids
 from kerastok.formats.ranked import (
     byte_pair_model,
@@ -14,8 +16,6 @@ from kerastok.formats.ranked import (
     start_or_end_template,
 )
 from kerastok.formats.wire import damaged
-
-T = TypeVar("T")
 
 _damaged = functools.partial(damaged, "Tekken file")
 
@@ -43,37 +43,35 @@ def looks_like(document: object) -> bool:
 
 def read(document: object) -> Definition:
     """Takes the parsed JSON. The template puts "<s>" first."""
-    config = _field(document, "config", dict)
-    size = _field(config, "default_vocab_size", int)
-    special_count = _field(config, "default_num_special_tokens", int)
+    file = Fields(document)
+    config = file.child("config")
+    size = config.get("default_vocab_size", int)
+    special_count = config.get("default_num_special_tokens", int)
     check_size(size)
     if not 0 <= special_count <= size:
         raise _damaged(f"it has {special_count} special tokens among {size} ids")
 
-    tokens = _tokens(_field(document, "vocab", list), size - special_count)
-    ids = _special_ids(_named_special_tokens(document), special_count)
+    tokens = _tokens(file.get("vocab", list), size - special_count)
+    ids = _special_ids(_named_special_tokens(file), special_count)
     definition = Definition(
         byte_pair_model([None] * special_count + tokens),
         tuple(AddedToken(text, token_id, matched=False) for text, token_id in ids.items()),
-        splitter=byte_pair_splitter(_field(config, "pattern", str)),
+        splitter=byte_pair_splitter(config.text("pattern")),
         template=start_or_end_template(ids.get("<s>")),
         decoder=(DecodeByteLevel(added_tokens_raw=True),),
     )
     return with_marker_ids(definition)
 
 
-def _field(parent: object, name: str, kind: type[T]) -> T:
-    value = parent.get(name) if isinstance(parent, dict) else None
-    if type(value) is not kind:
-        raise _damaged(f"{name!r} is missing or not of type {kind.__name__}")
-    return value
-
-
-def _ranked_texts(entries: list[Any], name: str) -> list[str]:
+def _ranked_texts(entries: list[Any], where: str, key: str) -> list[str]:
+    check_each(entries, where, dict)
     for index, entry in enumerate(entries):
-        if _field(entry, "rank", int) != index:
-            raise _damaged(f"the token at position {index} has the rank {entry['rank']}")
-    return [_field(entry, name, str) for entry in entries]
+        if entry.get("rank") != index:
+            rank = reprlib.repr(entry.get("rank"))
+            raise _damaged(f"in {where!r}, the token at position {index} has the rank {rank}")
+    texts = [entry.get(key) for entry in entries]
+    check_each(texts, f"The {key} of {where}", str)
+    return texts
 
 
 def _tokens(entries: list[Any], count: int) -> list[bytes | None]:
@@ -81,7 +79,7 @@ def _tokens(entries: list[Any], count: int) -> list[bytes | None]:
     if len(entries) < count:
         raise _damaged(f"'vocab' has {len(entries)} tokens, and its config needs {count}")
     tokens: list[bytes | None] = []
-    for text in _ranked_texts(entries[:count], "token_bytes"):
+    for text in _ranked_texts(entries[:count], "vocab", "token_bytes"):
         try:
             tokens.append(binascii.a2b_base64(text, strict_mode=True))
         except ValueError:
@@ -91,10 +89,10 @@ def _tokens(entries: list[Any], count: int) -> list[bytes | None]:
     return tokens
 
 
-def _named_special_tokens(document: Any) -> list[str]:
-    if document.get("special_tokens") is not None:
-        return _ranked_texts(_field(document, "special_tokens", list), "token_str")
-    version = _field(document["config"], "version", str)
+def _named_special_tokens(file: Fields) -> list[str]:
+    if "special_tokens" in file:
+        return _ranked_texts(file.get("special_tokens", list), "special_tokens", "token_str")
+    version = file.child("config").text("version")
     if not _EARLY_VERSIONS.fullmatch(version):
         raise _damaged(f"version {version[:40]!r} must list its 'special_tokens'")
     return list(_EARLY_SPECIAL_TOKENS)

@@ -16,8 +16,11 @@ from kerastok.formats.ranked import (
     start_or_end_template,
 )
 from kerastok.formats.tiktoken_encodings import ENCODINGS, Encoding
+from kerastok.formats.wire import damaged
 
-_ENTRY = rb"[A-Za-z0-9+/]*+={0,2}+(?<=\S)[ \t]++\d{1,9}+[ \t]*+"
+_KIND = ".tiktoken file"
+# Whisper's vocabulary writes an empty token as "=".
+_ENTRY = rb"(?:[A-Za-z0-9+/]++={0,2}+|=)[ \t]++\d{1,9}+[ \t]*+"
 _FIRST_LINES = re.compile(rb"(?:\s*+" + _ENTRY + rb"[\r\n]){2}")
 _BAD_LINE = re.compile(rb"^(?![ \t]*+(?:" + _ENTRY + rb")?$).*", re.MULTILINE)
 
@@ -84,22 +87,20 @@ def _recognise(encoded: list[bytes], ranks: list[bytes]) -> Encoding | None:
 
 
 def _tokens_by_rank(encoded: list[bytes], ranks: list[bytes]) -> list[bytes | None]:
-    ids = {}
-    for token, rank in zip(encoded, ranks, strict=True):
-        try:
-            ids[binascii.a2b_base64(token)] = int(rank)
-        except binascii.Error:
-            raise TokenizerError(
-                f"The .tiktoken file is damaged: the token {token[:40]!r} of rank {int(rank)} is "
-                "not valid base64."
-            ) from None
-    size = max(ids.values(), default=-1) + 1
+    try:
+        decoded = list(map(binascii.a2b_base64, encoded))
+    except binascii.Error:
+        token = next(token for token in encoded if len(token) % 4 and token != b"=")
+        raise damaged(_KIND, f"the token {token[:40]!r} is not valid base64") from None
+    ids = list(map(int, ranks))
+    size = max(ids, default=-1) + 1
     check_size(size)
     tokens: list[bytes | None] = [None] * size
-    for token, index in ids.items():
+    # A repeated token takes its last rank, as in tiktoken.
+    for data, index in dict(zip(decoded, ids, strict=True)).items():
         if tokens[index] is not None:
-            raise TokenizerError(f"The .tiktoken file is damaged: two tokens have rank {index}.")
-        tokens[index] = token
+            raise damaged(_KIND, f"two tokens have rank {index}")
+        tokens[index] = data
     return tokens
 
 

@@ -50,7 +50,10 @@ class Cursor:
         return self.decode(self.sized())
 
     def decode(self, data: bytes) -> str:
+        return self.decode_each([data])[0]
+
+    def decode_each(self, strings: list[bytes]) -> list[str]:
         try:
-            return data.decode()
-        except UnicodeDecodeError:
-            raise self.damaged(f"the text {data[:40]!r} is not UTF-8") from None
+            return list(map(bytes.decode, strings))
+        except UnicodeDecodeError as error:
+            raise self.damaged(f"the text {error.object[:40]!r} is not UTF-8") from None
