@@ -99,9 +99,10 @@ def _apply(step: d.DecodeStep, text: str, at_edge: bool) -> str:
         case d.DecodeStrip(content, start, stop):
             text = text[min(start, len(text) - len(text.lstrip(content))) :]
             return text[: len(text) - min(stop, len(text) - len(text.rstrip(content)))]
-        case d.DecodeWordPiece(prefix, cleanup):
+        case d.DecodeWordPiece(prefix, cleanup, keeps_bare_prefix):
             if not at_edge:
-                text = text.removeprefix(prefix) if text.startswith(prefix) else " " + text
+                glued = text.startswith(prefix) and not (keeps_bare_prefix and text == prefix)
+                text = text.removeprefix(prefix) if glued else " " + text
             for old, new in _CLEANUP if cleanup else []:
                 text = text.replace(old, new)
         case d.DecodeSpaced() if not at_edge:

@@ -16,7 +16,7 @@ MAX_SETS = 4
 
 _CUTS: dict[Behavior, Callable[[bool, bool], bool]] = {
     "isolated": lambda left, right: left or right,
-    "removed": lambda left, right: left or right,
+    "removed": lambda left, right: left != right,
     "contiguous": lambda left, right: left != right,
     "merged_with_previous": lambda left, right: left,
     "merged_with_next": lambda left, right: right,

@@ -1,5 +1,7 @@
 """GPT-2's alphabet, in which each byte is one printable character."""
 
+import codecs
+
 _PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
 _MOVED = [byte for byte in range(256) if byte not in _PRINTABLE]
 
@@ -14,7 +16,7 @@ def spell(data: bytes) -> str:
     >>> spell(b" tea")
     'Ġtea'
     """
-    return data.decode("latin-1").translate(ALPHABET)
+    return codecs.charmap_decode(data, "strict", ALPHABET)[0]  # type: ignore[arg-type]
 
 
 def unspell(token: str) -> bytes | None:

@@ -16,6 +16,7 @@ class DecodeWordPiece:
 
     prefix: str = "##"
     cleanup: bool = True
+    keeps_bare_prefix: bool = False  # the prefix alone is a word, as in tensorflow-text
 
 
 @dataclass(frozen=True)

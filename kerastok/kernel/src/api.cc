@@ -1,0 +1,95 @@
+// Implements api.h: keeps the open programs, and turns exceptions into messages.
+#include "api.h"
+
+#include <cstdio>
+#include <map>
+
+#include "detokenizer.h"
+#include "tokenizer.h"
+
+using namespace kerastok;
+
+struct KerastokProgram {
+  std::string name;
+  size_t users = 0;
+  std::optional<Tokenizer> tokenizer;
+  std::optional<Detokenizer> detokenizer;
+};
+
+namespace {
+
+constexpr i64 kNameBytes = 16;
+
+struct Registry {
+  std::mutex mutex;
+  std::map<std::string, std::unique_ptr<KerastokProgram>> programs;
+};
+
+// Never destroyed: TensorFlow's threads may still be running when the process exits.
+Registry& registry() {
+  static Registry* const instance = new Registry;
+  return *instance;
+}
+
+template <class Action>
+int guarded(char* error, Action action) {
+  try {
+    return action(), 1;
+  } catch (const std::bad_alloc&) {
+    std::snprintf(error, KERASTOK_ERROR_SIZE, "Out of memory. Use smaller batches or texts.");
+  } catch (const std::exception& exception) {
+    std::snprintf(error, KERASTOK_ERROR_SIZE, "%s", exception.what());
+  }
+  return 0;
+}
+
+}  // namespace
+
+KerastokProgram* kerastok_open(const uint8_t* data, int64_t size, char* error) {
+  KerastokProgram* opened = nullptr;
+  guarded(error, [&] {
+    require(size >= kNameBytes);
+    std::string name(data, data + kNameBytes);
+    auto& [mutex, programs] = registry();
+    std::unique_lock lock(mutex);
+    if (!programs.count(name)) {
+      lock.unlock();
+      auto program = std::make_unique<KerastokProgram>();
+      program->name = name;
+      Reader in(data + kNameBytes, size - kNameBytes);
+      if (in.flag()) program->detokenizer.emplace(in);
+      else program->tokenizer.emplace(in);
+      lock.lock();
+      programs.try_emplace(name, std::move(program));
+    }
+    opened = programs[name].get();
+    ++opened->users;
+  });
+  return opened;
+}
+
+void kerastok_close(KerastokProgram* program) {
+  if (!program) return;
+  auto& [mutex, programs] = registry();
+  std::lock_guard lock(mutex);
+  if (!--program->users) programs.erase(programs.find(program->name));
+}
+
+int kerastok_tokenize(KerastokProgram* program, const KerastokText* texts, int64_t count,
+                      int add_template, int unit, int threads, KerastokAllocate allocate,
+                      void* context, char* error) {
+  return guarded(error, [&] {
+    require(program->tokenizer && KERASTOK_NO_OFFSETS <= unit && unit <= KERASTOK_CHAR_OFFSETS);
+    program->tokenizer->tokenize(texts, count, add_template, unit, threads, {allocate, context});
+  });
+}
+
+int kerastok_detokenize(KerastokProgram* program, const int32_t* ids, int64_t id_count,
+                        const int64_t* row_splits, int64_t split_count, int skip_special,
+                        KerastokAllocate allocate, void* context, char* error) {
+  return guarded(error, [&] {
+    require(program->detokenizer.has_value());
+    program->detokenizer->detokenize(ids, id_count, row_splits, split_count, skip_special,
+                                     {allocate, context});
+  });
+}

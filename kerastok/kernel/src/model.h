@@ -1,0 +1,40 @@
+// What the three models have in common.
+#pragma once
+
+#include "reader.h"
+
+namespace kerastok {
+
+// A token, and the bytes of its word that it stands for.
+struct WordToken {
+  i32 id;
+  u32 from, to;
+};
+
+// One thread's memory for splitting a word. `tokens` is the result.
+struct WordScratch {
+  Buffer<WordToken> tokens;
+  Buffer<u32> before, after, ranks;
+  Buffer<u64> heap;
+  Buffer<double> scores;
+};
+
+struct Model {
+  virtual ~Model() = default;
+  // The word is well-formed, not empty, and in a Buffer. It gives at most one token for each byte.
+  virtual void split(const u8* word, u32 size, WordScratch& scratch) const = 0;
+};
+
+inline Strings read_tokens(Reader& in, size_t most) {
+  Strings tokens(in);
+  require(tokens.size() <= most);
+  return tokens;
+}
+
+inline std::vector<i32> read_fallback(Reader& in, size_t token_count) {
+  auto ids = in.numbers(0, i32(token_count) - 1);
+  require(ids.empty() || ids.size() == 256);
+  return ids;
+}
+
+}  // namespace kerastok

@@ -1,0 +1,88 @@
+// The steps of tables.py that act on stretches and on the ends of pieces.
+#pragma once
+
+#include "automaton.h"
+
+namespace kerastok {
+
+class ReplaceMatches : public Step {
+ public:
+  explicit ReplaceMatches(Reader& in) : automaton_(in), content_(in.text()) {}
+
+  void run(Workspace& work) const override {
+    Editor editor(work);
+    automaton_.for_each_stretch(work, [&](size_t from, size_t to, bool selected) {
+      if (!selected) return;
+      editor.remove(from, to);
+      editor.insert(content_.data(), content_.size(), work.span(to - 1));
+    });
+    editor.finish();
+  }
+
+ private:
+  Automaton automaton_;
+  Buffer<u8> content_;
+};
+
+class SplitPieces : public Step {
+ public:
+  explicit SplitPieces(Reader& in) : automaton_(in) {}
+
+  void run(Workspace& work) const override {
+    Editor editor(work);
+    automaton_.for_each_stretch(work, [&](size_t from, size_t to, bool selected) {
+      if (!selected && from == editor.position()) return;  // the break before it is written
+      editor.remove(from, selected ? to : from);
+      editor.insert_marker(kPieceBreak);
+    });
+    editor.finish();
+  }
+
+ private:
+  Automaton automaton_;
+};
+
+class PrependText : public Step {
+ public:
+  explicit PrependText(Reader& in)
+      : text_(in.text()), unless_(in.numbers(0, kCodePoints - 1)), first_only_(in.flag()) {}
+
+  void run(Workspace& work) const override {
+    const Buffer<u8>& text = work.text.bytes;
+    Editor editor(work);
+    auto after_marker = [&](size_t marker) {
+      size_t at = marker + 1;
+      if (at == text.size() || is_marker(text[at])) return;
+      // Where a step before this one could move the start, the program tracks spans.
+      bool first = work.tracks_spans ? work.span(at).start == 0 : text[marker] == kTextEnd;
+      if (first_only_ && !first) return;
+      if (std::count(unless_.begin(), unless_.end(), utf8::decode(&text[at]))) return;
+      editor.remove(at, at);
+      editor.insert(text_.data(), text_.size(), work.span(at));
+    };
+    if (!work.resumes) after_marker(0);
+    simd::find(text, kTextEnd, after_marker);
+    editor.finish();
+  }
+
+ private:
+  Buffer<u8> text_;
+  std::vector<i32> unless_;
+  bool first_only_;
+};
+
+struct TileSpans : Step {
+  void run(Workspace& work) const override {
+    if (!work.tracks_spans) return;
+    auto& [bytes, spans] = work.text;
+    i32 text_end = 0, next_start = 0;
+    for (size_t at = bytes.size(); --at;) {
+      if (bytes[at] == kTextEnd) text_end = spans[at].end;
+      if (!is_marker(bytes[at])) spans[at].end = next_start;
+      if (!utf8::continues(bytes[at]))
+        next_start = is_marker(bytes[at]) ? text_end : spans[at].start;
+    }
+  }
+};
+
+}  // namespace kerastok

@@ -1,0 +1,45 @@
+// tables.WordPieceTables.
+#pragma once
+
+#include "model.h"
+#include "trie.h"
+
+namespace kerastok {
+
+class WordPiece : public Model {
+ public:
+  WordPiece(Reader& in, i32 id_count) : WordPiece(in, read_tokens(in, id_count)) {}
+
+  void split(const u8* word, u32 size, WordScratch& scratch) const override {
+    bool too_long =
+        size > max_length_ && (length_in_bytes_ || utf8::count(word, size) > max_length_);
+    u32 at = 0;
+    while (!too_long && at < size) {
+      Trie::Match match = (at ? continuing_ : starting_).longest(word + at, size - at);
+      if (!match.size) break;
+      scratch.tokens.push({match.value, at, u32(at + match.size)});
+      at += match.size;
+    }
+    if (at < size) *scratch.tokens.resize(1) = {unknown_id_, 0, size};
+  }
+
+ private:
+  WordPiece(Reader& in, const Strings& tokens)
+      : starting_(tokens),
+        continuing_(tokens, read_prefix(in)),
+        unknown_id_(in.number(0, i32(tokens.size()) - 1)),
+        max_length_(in.number(0, kMaxInt)),
+        length_in_bytes_(in.flag()) {}
+
+  static std::string read_prefix(Reader& in) {
+    auto prefix = in.array<char>();
+    return {prefix.begin(), prefix.end()};
+  }
+
+  Trie starting_, continuing_;
+  i32 unknown_id_;
+  u32 max_length_;
+  bool length_in_bytes_;
+};
+
+}  // namespace kerastok

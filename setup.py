@@ -1,0 +1,28 @@
+"""Builds the C++ kernel. The metadata is in setup.cfg."""
+
+from glob import glob
+
+from setuptools import Extension, setup
+
+SOURCES = "kerastok/kernel/src"
+FLAGS = ["-std=c++17", "-O3", "-g0", "-fvisibility=hidden", "-ffp-contract=off", "-pthread"]
+
+
+def library(name: str, source: str, libraries: list[str]) -> Extension:
+    return Extension(
+        f"kerastok.kernel.{name}",
+        [f"{SOURCES}/{source}"],
+        depends=sorted(glob(f"{SOURCES}/*.h")),
+        libraries=libraries,
+        language="c++",
+        extra_compile_args=FLAGS,
+        extra_link_args=["-pthread"],
+        py_limited_api=True,  # it uses nothing of Python, so one wheel serves every version
+        optional=True,  # with no compiler, the portable engine serves
+    )
+
+
+setup(
+    ext_modules=[library("_kernel", "api.cc", []), library("_ops", "ops.cc", ["dl"])],
+    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+)
