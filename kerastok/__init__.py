@@ -1,1 +1,63 @@
-"""Keras layers that turn text into exactly the token ids a model was trained on."""
+"""Keras layers that turn text into exactly the token ids a model was trained on.
+
+Names are imported on first use, so that reading and converting files never loads TensorFlow.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from kerastok.errors import TokenizerError, UnsupportedError
+from kerastok.registration import LAYER_NAMES, register_when_keras_loads
+
+if TYPE_CHECKING:
+    from kerastok.dataset import tokenize_dataset
+    from kerastok.dataset.reading import read_tokens
+    from kerastok.export import export_tflite
+    from kerastok.layers import (
+        BertTokenizer,
+        BytePairTokenizer,
+        Embedding,
+        FastBertTokenizer,
+        GPT2Tokenizer,
+        RobertaTokenizer,
+        Tokenizer,
+        WordPieceTokenizer,
+        load,
+    )
+
+__all__ = [
+    "BertTokenizer",
+    "BytePairTokenizer",
+    "Embedding",
+    "FastBertTokenizer",
+    "GPT2Tokenizer",
+    "RobertaTokenizer",
+    "Tokenizer",
+    "TokenizerError",
+    "UnsupportedError",
+    "WordPieceTokenizer",
+    "export_tflite",
+    "load",
+    "read_tokens",
+    "tokenize_dataset",
+]
+
+_MODULES = {
+    **dict.fromkeys((*LAYER_NAMES, "load"), "kerastok.layers"),
+    "export_tflite": "kerastok.export",
+    "read_tokens": "kerastok.dataset.reading",
+    "tokenize_dataset": "kerastok.dataset",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'kerastok' has no attribute {name!r}")
+    return getattr(importlib.import_module(_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+register_when_keras_loads()

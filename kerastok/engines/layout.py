@@ -1,0 +1,169 @@
+"""Lays flat tokens out as dense rows: template, truncation and padding, in TFLite's builtin ops."""
+
+import functools
+import numbers
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, get_args
+
+import tensorflow as tf
+
+from kerastok.definition import Slot, Template, TextSlot, TokenSlot
+from kerastok.engines.interface import Tokens
+from kerastok.engines.rows import require, row_ids
+from kerastok.engines.windows import Side, Truncation, Windows, cut
+
+MODEL_FIELDS = ("token_ids", "padding_mask", "segment_ids")
+OFFSET_FIELDS = ("starts", "ends", "word_ids")
+FIELDS = (*MODEL_FIELDS, *OFFSET_FIELDS, "sequence_ids", "sample_index")
+
+
+def check_choice(name: str, value: Any, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def check_count(name: str, value: Any, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}.")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The form of a row. Without a `length`, nothing is cut and rows are padded to the longest."""
+
+    slots: tuple[Slot, ...]
+    length: int | None
+    pad_id: int
+    padding_side: Side = "right"
+    truncation_side: Side = "right"
+    truncation: Truncation = "longest_first"
+    stride: int | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("truncation", self.truncation, get_args(Truncation))
+        if self.truncation == "only_second" and len(self.slots) - len(self.token_slots) < 2:
+            raise ValueError('truncation="only_second" needs pairs.')
+        if self.room is not None and self.room < 0:
+            raise ValueError(
+                f"sequence_length={self.length} can't hold the {len(self.token_slots)} tokens that "
+                "the model adds. Raise it, or pass add_special_tokens=False."
+            )
+        if self.stride is None:
+            return
+        check_count("stride", self.stride, 0)
+        if self.room is None:
+            raise ValueError("stride needs the size of a window: set the layer's sequence_length.")
+        if self.stride >= self.room:
+            raise ValueError(
+                f"stride is how many tokens windows share, and must be less than the {self.room} "
+                f"that sequence_length={self.length} leaves for text, not {self.stride}."
+            )
+
+    @functools.cached_property
+    def token_slots(self) -> list[TokenSlot]:
+        return [slot for slot in self.slots if isinstance(slot, TokenSlot)]
+
+    @functools.cached_property
+    def room(self) -> int | None:
+        return None if self.length is None else self.length - len(self.token_slots)
+
+
+def template_slots(template: Template, *, pair: bool, add_special_tokens: bool) -> tuple[Slot, ...]:
+    slots = template.pair if pair else template.single
+    return tuple(slot for slot in slots if add_special_tokens or isinstance(slot, TextSlot))
+
+
+def group_words(tokens: Tokens, word_splits: tf.Tensor) -> Tokens:
+    """Joins rows that each hold one word into the texts that `word_splits` makes of them."""
+    row_splits = tf.cast(tokens.row_splits, tf.int32)
+    word_splits = tf.cast(word_splits, tf.int32)
+    positions = tf.range(word_splits[-1]) - tf.gather(word_splits, row_ids(word_splits))
+    return tokens._replace(
+        row_splits=tf.gather(tokens.row_splits, word_splits),
+        words=tf.gather(positions, row_ids(row_splits)),
+    )
+
+
+def arrange(texts: list[Tokens], layout: Layout, fields: Collection[str]) -> dict[str, tf.Tensor]:
+    """The `fields` of one text or a pair, tokenized without the template, as [rows, length].
+
+    Each field is one gather from a pool: the padding, the template's tokens, then each text's.
+    """
+    windows = _windows(texts, layout)
+    sources = _sources(texts, windows, layout)
+
+    def gather(padding: int, template: Sequence[int], values: list[Any]) -> tf.Tensor:
+        return tf.gather(tf.concat([[padding, *template], *values], 0), sources)
+
+    slots = layout.token_slots
+    zeros, nones = [0] * len(slots), [-1] * len(slots)
+    segments = {slot.index: slot.segment for slot in layout.slots if isinstance(slot, TextSlot)}
+    makers = {
+        "token_ids": lambda: gather(layout.pad_id, [s.id for s in slots], [t.ids for t in texts]),
+        "padding_mask": lambda: sources > 0,
+        "segment_ids": lambda: gather(
+            0,
+            [slot.segment for slot in slots],
+            [tf.fill(tf.shape(t.ids), segments.get(i, 0)) for i, t in enumerate(texts)],
+        ),
+        "starts": lambda: gather(0, zeros, [t.starts for t in texts]),
+        "ends": lambda: gather(0, zeros, [t.ends for t in texts]),
+        "word_ids": lambda: gather(-1, nones, [t.words for t in texts]),
+        "sequence_ids": lambda: gather(
+            -1, nones, [tf.fill(tf.shape(t.ids), i) for i, t in enumerate(texts)]
+        ),
+        "sample_index": lambda: (
+            tf.range(tf.shape(sources)[0]) if windows.samples is None else windows.samples
+        ),
+    }
+    return {field: makers[field]() for field in FIELDS if field in fields}
+
+
+def _windows(texts: list[Tokens], layout: Layout) -> Windows:
+    builtin = texts[0].row_splits.dtype == tf.int32  # which is to say, they came as `ByteTexts`
+    splits = [tf.cast(tokens.row_splits, tf.int32) for tokens in texts]
+    if len(splits) == 2:
+        # One pair would otherwise be broadcast over all the texts.
+        same = tf.equal(tf.size(splits[0]), tf.size(splits[1]))
+        splits[1] = require(
+            splits[1], same, "There must be as many pairs as texts.", builtin=builtin
+        )
+    return cut(
+        splits,
+        layout.room,
+        layout.truncation,
+        layout.truncation_side,
+        layout.stride,
+        builtin=builtin,
+    )
+
+
+def _sources(texts: list[Tokens], windows: Windows, layout: Layout) -> tf.Tensor:
+    """Where in the pool each position of each row comes from."""
+    first_text = 1 + len(layout.token_slots)
+    text_bases = [first_text, first_text + tf.size(texts[0].ids)]
+
+    # Each run is a stretch of the pool: where it begins there, and where in the row.
+    runs: list[tuple[Any, Any]] = []
+    used: Any = 0
+    next_token, follows_token = 1, False
+    for slot in layout.slots:
+        if isinstance(slot, TextSlot):
+            runs.append((windows.begins[slot.index][:, None] + text_bases[slot.index], used))
+            used += windows.lengths[slot.index][:, None]
+        else:
+            if not follows_token:
+                runs.append((next_token, used))
+            next_token += 1
+            used += 1
+        follows_token = isinstance(slot, TokenSlot)
+
+    length = tf.maximum(tf.reduce_max(used), 0) if layout.length is None else layout.length
+    positions = tf.range(length)[None, :]
+    if layout.padding_side == "left":
+        positions += used - length
+    sources: Any = 0
+    for in_pool, in_row in runs:
+        sources = tf.where(positions >= in_row, positions + (in_pool - in_row), sources)
+    return tf.where(positions < used, sources, 0)

@@ -1,0 +1,20 @@
+"""The Keras layers."""
+
+from kerastok.layers.byte_pair import BytePairTokenizer, GPT2Tokenizer, RobertaTokenizer
+from kerastok.layers.embedding import Embedding
+from kerastok.layers.fast_bert import FastBertTokenizer
+from kerastok.layers.loading import load
+from kerastok.layers.tokenizer import Tokenizer
+from kerastok.layers.word_piece import BertTokenizer, WordPieceTokenizer
+
+__all__ = [
+    "BertTokenizer",
+    "BytePairTokenizer",
+    "Embedding",
+    "FastBertTokenizer",
+    "GPT2Tokenizer",
+    "RobertaTokenizer",
+    "Tokenizer",
+    "WordPieceTokenizer",
+    "load",
+]
