@@ -1,0 +1,123 @@
+"""Turns a table of documents into a table of tokens."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kerastok.dataset.encoders import DocumentError, Encoder
+from kerastok.dataset.source import plain_type
+
+OWN_COLUMNS = ("tokens", "document_length", "token_count")
+_BYTE_TYPES = (pa.null(), pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+_LIST_TYPES = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The settings that, with the tokenizer, decide an output."""
+
+    id: str
+    content: str
+    none_substitute: str
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([self.id, self.content]))
+
+    def check(self, schema: pa.Schema) -> None:
+        for name, flag in [(self.id, "id"), (self.content, "content")]:
+            if (count := schema.names.count(name)) != 1:
+                raise ValueError(
+                    f"it has {count or 'no'} column{'s' * (count > 1)} named {name!r}; set "
+                    f"--tkn_doc_{flag}_column to one of {schema.names}"
+                )
+        kind = schema.field(self.content).type
+        item = plain_type(kind.value_type if isinstance(kind, _LIST_TYPES) else kind)
+        item = getattr(item, "storage_type", item)
+        if item not in _BYTE_TYPES and not pa.types.is_fixed_size_binary(item):
+            raise ValueError(
+                f"its column {self.content!r} holds {kind}, not strings, bytes or lists of them"
+            )
+
+    def output_schema(self, id_type: pa.DataType) -> pa.Schema:
+        return pa.schema(
+            [
+                ("tokens", pa.list_(pa.int64())),
+                (self.id, id_type),
+                ("document_length", pa.int64()),
+                ("token_count", pa.int64()),
+            ]
+        )
+
+
+def tokenize_table(
+    table: pa.Table, columns: Columns, id_type: pa.DataType, encoder: Encoder, chunk_size: int
+) -> pa.Table:
+    """The output's rows for `table`, without the documents that give no tokens."""
+    texts = as_texts(table[columns.content], columns.none_substitute)
+    lengths = pc.utf8_length(texts).to_numpy()
+    rows = np.flatnonzero(lengths)
+    if len(rows) < len(texts):
+        texts = texts.take(rows)
+    parts = [
+        part
+        for start, end in chunks(lengths[rows], chunk_size)
+        for part in _encode(encoder, texts[start:end])
+    ]
+    ids = np.concatenate([np.empty(0, np.int64), *(ids for ids, _ in parts)])
+    counts = np.concatenate([np.empty(0, np.int64), *(counts for _, counts in parts)])
+    rows, counts = rows[counts > 0], counts[counts > 0]
+    tokens = pa.ListArray.from_arrays(pa.array(np.append(0, counts.cumsum()), pa.int32()), ids)
+    document_ids = table[columns.id].cast(plain_type(id_type)).take(rows)
+    schema = columns.output_schema(document_ids.type)
+    return pa.Table.from_arrays([tokens, document_ids, lengths[rows], counts], schema=schema)
+
+
+def as_texts(column: pa.ChunkedArray, none_substitute: str) -> pa.LargeStringArray:
+    r"""Well-formed texts without nulls.
+
+    >>> as_texts(pa.chunked_array([[["a", None, "b"], None]]), "?").to_pylist()
+    ['a\n\n?\n\nb', '']
+    """
+    binary = pa.large_binary()
+    if isinstance(column.type, _LIST_TYPES):
+        lists = column.cast(pa.large_list(binary)).combine_chunks()
+        items = lists.values.fill_null(none_substitute.encode())
+        lists = pa.LargeListArray.from_arrays(lists.offsets, items, mask=lists.is_null())
+        data = pc.binary_join(lists, pa.scalar(b"\n\n", binary))
+    else:
+        data = column.cast(binary).combine_chunks()
+    data = data.fill_null(b"") if data.null_count else data
+    try:
+        return data.cast(pa.large_string())
+    except pa.ArrowInvalid:
+        texts = [text.decode("utf-8", "replace") for text in data.to_pylist()]
+        return pa.array(texts, pa.large_string())
+
+
+def chunks(lengths: np.ndarray, chunk_size: int) -> Iterator[tuple[int, int]]:
+    """Runs of whole documents with at most `chunk_size` characters, or of one longer document.
+
+    >>> list(chunks(np.array([2, 2, 9, 1]), 5))
+    [(0, 2), (2, 3), (3, 4)]
+    """
+    ends, start = lengths.cumsum(), 0
+    while start < len(lengths):
+        limit = ends[start] - lengths[start] + chunk_size if chunk_size else ends[-1]
+        end = max(start + 1, int(ends.searchsorted(limit, side="right")))
+        yield start, end
+        start = end
+
+
+def _encode(encoder: Encoder, texts: pa.LargeStringArray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Ids and their counts. A document that the tokenizer refuses has none."""
+    try:
+        return [encoder(texts)]
+    except DocumentError:
+        if len(texts) == 1:
+            return [(np.empty(0, np.int64), np.zeros(1, np.int64))]
+    middle = len(texts) // 2
+    return _encode(encoder, texts[:middle]) + _encode(encoder, texts[middle:])

@@ -1,0 +1,49 @@
+"""The record, in an output's footer, that says what it was made from."""
+
+import dataclasses
+import hashlib
+import json
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+KEY = "kerastok.dataset"
+VERSION = 1
+_HASH_BYTES = 4 << 20
+
+
+@dataclass(frozen=True)
+class Record:
+    """A stored format: docs/dataset.md describes it, and a change needs a new VERSION."""
+
+    tokenizer_sha256: str
+    doc_id_column: str
+    doc_content_column: str
+    none_substitute: str
+    input_size: int
+    input_sha256: str
+    num_rows: int
+    num_tokenized_rows: int
+    num_tokens: int
+    num_chars: int
+
+    def key_values(self) -> dict[str, str]:
+        return {KEY: json.dumps({"version": VERSION, **dataclasses.asdict(self)})}
+
+
+def read_record(metadata: pq.FileMetaData) -> Record | None:
+    """None if the file has no record, or one that this release doesn't know."""
+    try:
+        fields = json.loads(metadata.metadata[KEY.encode()])
+        return Record(**fields) if fields.pop("version") == VERSION else None
+    except (AttributeError, KeyError, TypeError, ValueError):
+        return None
+
+
+def file_sha256(file: pa.NativeFile) -> str:
+    """Leaves the file's position alone, so that another thread can read it meanwhile."""
+    digest, size = hashlib.sha256(), file.size()
+    for offset in range(0, size, _HASH_BYTES):
+        digest.update(file.read_at(min(_HASH_BYTES, size - offset), offset))
+    return digest.hexdigest()

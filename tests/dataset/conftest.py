@@ -1,0 +1,14 @@
+import pytest
+
+from kerastok.dataset import source
+from tests.dataset.support import Job
+
+
+@pytest.fixture
+def job(tmp_path):
+    return Job(tmp_path)
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    monkeypatch.setattr(source, "BATCH_BYTES", 2000)
