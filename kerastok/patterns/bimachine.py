@@ -10,14 +10,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kerastok.limits import MAX_AUTOMATON_STATES
+from kerastok.limits import MAX_AUTOMATON_CLASSES, MAX_AUTOMATON_STATES
 from kerastok.patterns.minimize import Machines, minimize
 from kerastok.patterns.program import ACCEPT, FAIL, Program
 from kerastok.patterns.sets import Characters
 from kerastok.patterns.tree import Refusal
 from kerastok.tables import CODE_POINTS, Automaton, CodePointTable, Ints
-
-MAX_CLASSES = 254
 
 # What may be built before minimizing; these bound the time that a refusal takes.
 _MAX_DRAFT_STATES = 2048
@@ -38,7 +36,7 @@ def build(program: Program, marker: Marker) -> Automaton:
     if max(len(machines.backward), len(machines.forward)) > MAX_AUTOMATON_STATES:
         raise _too_many_states()
     table, merged = np.unique(np.array(machines.backward, np.int32), axis=1, return_inverse=True)
-    if table.shape[1] > MAX_CLASSES:
+    if table.shape[1] > MAX_AUTOMATON_CLASSES:
         raise _too_many_classes()
     dense = np.repeat(merged.ravel()[classes].astype(np.int32), np.diff(bounds))
     steps = [[row.get(state, 0) for state in range(len(table))] for row in machines.forward]
@@ -55,7 +53,7 @@ def _too_many_states() -> Refusal:
 
 
 def _too_many_classes() -> Refusal:
-    return Refusal(f"it tells apart more than {MAX_CLASSES} classes of characters")
+    return Refusal(f"it tells apart more than {MAX_AUTOMATON_CLASSES} classes of characters")
 
 
 def _classify(program: Program) -> tuple[Ints, Ints, list[int]]:
