@@ -57,6 +57,7 @@ def read(data: bytes, **options: Any) -> Definition:
     if re.search(rb"(^|[\r\n]|\xef\xbb\xbf)\[UNK\][ \t]*([\r\n]|$)", data):
         tokens = vocabulary.parse_vocabulary(data)
         return bare_word_piece(tokens, **check_options(options, "lowercase"))
+    files.refuse_wide_text(data)
     raise _explain(data)
 
 
@@ -99,8 +100,6 @@ def _read_json(value: Any) -> Definition:
 
 
 def _explain(data: bytes) -> TokenizerError:
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        files.decode(data)  # names the encoding as the cause
     if b"#version:" in data[:16]:
         return TokenizerError(f"These are merges without their vocabulary. {_USE_FOLDER}")
     return _UnknownFormatError(

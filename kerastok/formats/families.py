@@ -37,6 +37,7 @@ _UTF8_BYTES = [*range(0xC0), *range(0xC2, 0xF5)]
 # More strays than this are no toy and no handful of special tokens, but another model's file.
 _MAX_STRAY_MERGES = 100
 _MAX_STRAY_TOKENS = 2000
+_USERS_CALL = 6  # the stack level of the line that makes a layer
 
 
 def word_piece_definition(
@@ -164,7 +165,7 @@ def _partial_model(tokens: Vocabulary, ids: dict[str, int], merges: Merges, miss
     warnings.warn(
         f"The vocabulary doesn't cover all bytes: {missing} have no token. A piece of text that "
         f"it lacks gets {f'the id of {unknown}' if unknown else 'the id -1'}.",
-        stacklevel=5,
+        stacklevel=_USERS_CALL,
     )
     return BPE(tokens, merges, unknown_id=ids[unknown] if unknown else None, keep_missing=True)
 
@@ -174,7 +175,7 @@ def _warn_of_unmade_tokens(token_count: int, merges: Merges) -> None:
         warnings.warn(
             f"The vocabulary and the merges may not belong together: {len(merges):,} merges can't "
             f"make its {token_count:,} longer tokens. Check that the merges aren't cut short.",
-            stacklevel=5,
+            stacklevel=_USERS_CALL,
         )
 
 

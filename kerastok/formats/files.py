@@ -71,14 +71,21 @@ def _check_size(size: int) -> None:
         )
 
 
+def refuse_wide_text(data: bytes) -> None:
+    """UTF-16 with no BOM can be well-formed UTF-8, and would be misread silently."""
+    if re.match(rb"\xff\xfe|\xfe\xff|\0?([^\0]\0){3}", data):
+        raise TokenizerError("The text is not UTF-8, but UTF-16 or UTF-32: save it as UTF-8.")
+
+
 def decode(data: bytes) -> str:
+    refuse_wide_text(data)
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise TokenizerError(
             f"The text is not UTF-8: line {line} has the byte 0x{error.object[error.start]:02X}. "
-            "If it is in another encoding, such as UTF-16 or Latin-1, save it as UTF-8."
+            "If it is in another encoding, such as Latin-1, save it as UTF-8."
         ) from None
 
 

@@ -93,7 +93,7 @@ MODEL = union(
 
 DECODE_STEP = union(
     byte_level=(d.DecodeByteLevel, {"added_tokens_raw": FLAG}),
-    word_piece=(d.DecodeWordPiece, {"prefix": TEXT, "cleanup": FLAG}),
+    word_piece=(d.DecodeWordPiece, {"prefix": TEXT, "cleanup": FLAG, "keeps_bare_prefix": FLAG}),
     spaced=(d.DecodeSpaced, {}),
     metaspace=(d.DecodeMetaspace, {"replacement": CHARACTER, "strip_first": FLAG}),
     suffix=(d.DecodeSuffix, {"suffix": TEXT}),

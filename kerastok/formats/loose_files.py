@@ -33,24 +33,24 @@ def word_piece(path: Path, settings: hf.Settings, lowercase: bool | None = None)
             config = Fields(config.values | {"do_lower_case": bool(lowercase)}, config.where)
             settings = dataclasses.replace(settings, config=config)
         uncased = detect.is_uncased(tokens)
-        names = [settings.named(f"{key}_token") or f"[{key.upper()}]" for key in _BERT_KEYS]
+        keys = ["unk", "cls", "sep", "pad", "mask"]
+        unknown, start, end, *others = (
+            settings.named(f"{key}_token") or f"[{key.upper()}]" for key in keys
+        )
         ids = token_ids(tokens)
         definition = families.word_piece_definition(
             tokens,
             lowercase=uncased,
             strip_accents=uncased,
-            oov_token=names[0],
-            special_tokens=[name for name in names if name in ids],
+            oov_token=unknown,
+            special_tokens=[name for name in (start, end, *others) if name in ids],
         )
-        if names[1] in ids and names[2] in ids:
-            template = parts.bert_template(ids[names[1]], ids[names[2]])
+        if start in ids and end in ids:
+            template = parts.bert_template(ids[start], ids[end])
             definition = dataclasses.replace(definition, template=template)
         elif settings.family():
-            raise TokenizerError(f"{path.name} lacks {names[1]} or {names[2]}, which BERT needs.")
+            raise TokenizerError(f"{path.name} lacks {start} or {end}, which BERT needs.")
         return hf.apply_tokens(hf.apply_options(definition, settings), settings)
-
-
-_BERT_KEYS = ["unk", "cls", "sep", "pad", "mask"]
 
 
 def byte_pair(vocabulary_path: Path, merges_path: Path, settings: hf.Settings) -> Definition:
@@ -93,7 +93,7 @@ def _unescape(match: re.Match[str]) -> str:
 
 
 def sentence_piece(definition: Definition, settings: hf.Settings) -> Definition:
-    """Adds the family's template and the config's new tokens. The model's own keep their rules."""
+    """Adds the family's template and the config's new tokens."""
     _check_family(settings, _LLAMA | _T5, "a SentencePiece model")
     config, family = settings.config, settings.family()
     tokens = [*settings.numbered]
@@ -105,11 +105,19 @@ def sentence_piece(definition: Definition, settings: hf.Settings) -> Definition:
     for token in [*tokens, *settings.special_tokens()]:
         if token.text not in known and token.text not in new:
             new[token.text] = dataclasses.replace(token, normalized_text=None)
-    if new and not config.flag("legacy", True):
+    # In legacy mode, each stretch between added tokens is a text of its own to SentencePiece.
+    legacy = config.flag("legacy", True)
+    if new and not legacy:
         raise _needs_tokenizer_json("legacy=false with added tokens", "a SentencePiece model")
+    if family and legacy:
+        own = (
+            dataclasses.replace(t, matched=t.matched or t.special) for t in definition.added_tokens
+        )
+        definition = dataclasses.replace(definition, added_tokens=tuple(own))
     if family in _LLAMA - {"gemma"} and not config.flag("add_prefix_space", True):
         raise _needs_tokenizer_json("add_prefix_space=false", "a SentencePiece model")
-    definition = hf.with_named_markers(add_tokens(definition, new.values()), settings)
+    definition = add_tokens(definition, new.values(), definition.vocabulary_size())
+    definition = hf.with_named_markers(definition, settings)
     if family in _T5 and definition.end_token_id is not None:
         end = TokenSlot(definition.end_token_id)
         template = Template((TextSlot(0), end), (TextSlot(0), end, TextSlot(1), end))

@@ -168,7 +168,7 @@ def merges_from_json(entries: list[Any], where: str) -> Merges:
                 raise wrong(f"{where}[{index}]", "two tokens", merge)
             for part in merge:
                 check(part, f"A token of {where}[{index}]", str)
-    return tuple(merges)  # type: ignore[arg-type]
+    return tuple(merges)
 
 
 def check_merges_belong(merges: Merges, ids: Mapping[str, int]) -> None:

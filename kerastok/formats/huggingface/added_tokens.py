@@ -24,14 +24,16 @@ def read_token(entry: Fields, special: bool = False) -> AddedToken:
     )
 
 
-def add_tokens(definition: Definition, tokens: Iterable[AddedToken]) -> Definition:
-    """A known token keeps its id and takes the new flags. Others get the next free ids.
+def add_tokens(
+    definition: Definition, tokens: Iterable[AddedToken], first_id: int = 0
+) -> Definition:
+    """A known token keeps its id and takes the new flags. Others are numbered on.
 
     The ids that a file states play no part, as in `tokenizers`.
     """
     ids = token_ids(definition.model.vocabulary)
     size = len(definition.model.vocabulary if isinstance(definition.model, Unigram) else ids)
-    next_id = max([size, *(token.id + 1 for token in definition.added_tokens)])
+    next_id = max([first_id, size, *(token.id + 1 for token in definition.added_tokens)])
     ids.update((token.text, token.id) for token in definition.added_tokens)
     added = {token.id: token for token in definition.added_tokens}
     for token in tokens:

@@ -12,8 +12,8 @@ _MAX_DIGITS = 2**64 - 1
 
 def parse_float(text: str) -> float:
     """
-    >>> parse_float("-3.5"), parse_float("-9.129043579101563") == -9.129043579101563
-    (-3.5, False)
+    >>> parse_float("-3.5"), parse_float("-9.129043579101563"), float("-9.129043579101563")
+    (-3.5, -9.129043579101564, -9.129043579101562)
     """
     whole, _, fraction = text.partition(".")
     if len(text) <= 20 and fraction.isdigit():
@@ -34,8 +34,8 @@ def parse_float(text: str) -> float:
 def format_float(value: float) -> str | None:
     """A text that `parse_float` reads as exactly `value`, if there is one.
 
-    >>> parse_float(format_float(-9.129043579101563))
-    -9.129043579101563
+    >>> parse_float(format_float(-9.129043579101564))
+    -9.129043579101564
     """
     if parse_float(repr(value)) == value:
         return repr(value)

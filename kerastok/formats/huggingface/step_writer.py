@@ -100,7 +100,7 @@ def _decoder(step: d.DecodeStep) -> Json:
     match step:
         case d.DecodeByteLevel():
             return _BYTE_LEVEL
-        case d.DecodeWordPiece(prefix, cleanup):
+        case d.DecodeWordPiece(prefix, cleanup, keeps_bare_prefix=False):
             return {"type": "WordPiece", "prefix": prefix, "cleanup": cleanup}
         case d.DecodeMetaspace(replacement, strip_first):
             return _metaspace(replacement, "always" if strip_first else "never", True)
