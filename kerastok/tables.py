@@ -133,7 +133,12 @@ class MapCharacters:
 
 @dataclass(frozen=True, eq=False)
 class ReorderMarks:
-    """Stably sorts each run of characters with a combining class above 0. Spans stay in place."""
+    """Stably sorts each run of characters with a combining class above 0.
+
+    A character has its own span if it starts its piece, or if its span starts elsewhere than the
+    previous character's. Once sorted, those characters take the run's own spans in their old
+    order. Any other takes the span of the character now before it, or the run's first span.
+    """
 
     combining_classes: CodePointTable
 

@@ -24,6 +24,7 @@ class BytePairs : public Model {
     whole_words_ = in.flag();
     auto merges = in.numbers(0, last), ranks = in.numbers(-1, last);
     pairs_.build(ranks.empty() ? listed_pairs(merges) : spelled_pairs(ranks));
+    for (u32 pair = 0; pair < 256 * 256; ++pair) small_pairs_.push_back(pairs_.find(pair / 256, pair % 256));
   }
 
   void split(const u8* word, u32 size, WordScratch& scratch) const override {
@@ -38,7 +39,7 @@ class BytePairs : public Model {
   }
 
  private:
-  static constexpr u32 kShortWord = 96;
+  static constexpr u32 kShortWord = 250, kNoSymbol = kMaxId + 1;
   static constexpr i32 kShared = -1;
 
   std::vector<u64> listed_pairs(const std::vector<i32>& merges) {
@@ -101,26 +102,38 @@ class BytePairs : public Model {
     tokens.set_end(out);
   }
 
-  // Symbols are a linked list. Each round scans all pairs, which beats a heap while they are few.
+  // Symbols are a linked list, with a dummy at each end. Each round scans all pairs, which beats a
+  // heap while they are few, and does so while the two new pairs' ranks are on their way.
   void merge_short(Buffer<WordToken>& tokens) const {
     const u32 count = tokens.size();
-    u32 keys[kShortWord];  // a pair's rank, then the place of its left symbol
-    u8 before[kShortWord + 1], after[kShortWord];
-    auto key = [&](u32 at) {
-      return (after[at] < count ? pairs_.find(tokens[at].id, tokens[after[at]].id) : kNoRank) << 8 |
-             at;
-    };
-    for (u32 at = 0; at < count; ++at) before[at] = at - 1, after[at] = at + 1, keys[at] = key(at);
-    for (u32 least; (least = *std::min_element(keys, keys + count)) >> 8 != kNoRank;) {
-      u32 left = least & 0xFF, right = after[left];
-      tokens[left].id = result(tokens[left].id, tokens[right].id, least >> 8);
-      tokens[left].to = tokens[right].to;
-      before[after[left] = after[right]] = left;
-      keys[right] = kNoRank << 8;
-      keys[left] = key(left);
-      if (left) keys[before[left]] = key(before[left]);
+    u32 symbols[kShortWord + 2], before[kShortWord + 2], after[kShortWord + 2];
+    u32 keys[kShortWord + 16];  // a pair's rank, then the place of its left symbol
+    auto key = [](u32 rank, u32 at) { return (rank << 8 | at) + simd::kLeastKey; };
+    const u32 none = key(kNoRank, 0);
+    symbols[0] = symbols[count + 1] = kNoSymbol;
+    for (u32 at = 1; at <= count; ++at)
+      symbols[at] = tokens[at - 1].id, before[at] = at - 1, after[at] = at + 1;
+    for (u32 at = 1; at < count; ++at) keys[at] = key(first_rank(symbols[at], symbols[at + 1]), at);
+    keys[0] = none;
+    std::fill_n(keys + count, 16, none);
+    for (u32 least = simd::least(keys, count); least < none;) {
+      u32 left = least & 0xFF, right = after[left], previous = before[left], next = after[right];
+      u32 symbol = result(symbols[left], symbols[right], (least - simd::kLeastKey) >> 8);
+      keys[previous] = keys[left] = keys[right] = none;
+      least = simd::least(keys, count);
+      keys[previous] = key(pairs_.find(symbols[previous], symbol), previous);
+      keys[left] = key(pairs_.find(symbol, symbols[next]), left);
+      least = std::min({least, keys[previous], keys[left]});
+      symbols[left] = symbol, after[left] = next, before[next] = left;
     }
-    keep_linked(tokens, after);
+    WordToken* out = tokens.data();
+    for (u32 at = 1; at <= count; at = after[at])
+      *out++ = {i32(symbols[at]), tokens[at - 1].from, tokens[after[at] - 2].to};
+    tokens.set_end(out);
+  }
+
+  u32 first_rank(u32 left, u32 right) const {
+    return (left | right) < 256 ? small_pairs_[left * 256 + right] : pairs_.find(left, right);
   }
 
   void merge_long(WordScratch& scratch) const {
@@ -149,11 +162,6 @@ class BytePairs : public Model {
       offer(left);
       if (left) offer(before[left]);
     }
-    keep_linked(tokens, after);
-  }
-
-  template <class Link>
-  static void keep_linked(Buffer<WordToken>& tokens, const Link* after) {
     WordToken* out = tokens.data();
     for (u32 at = 0; at < tokens.size(); at = after[at]) *out++ = tokens[at];
     tokens.set_end(out);
@@ -164,6 +172,7 @@ class BytePairs : public Model {
   CodePointTable symbols_, final_symbols_;
   std::vector<i32> fallback_;
   PairRanks pairs_;
+  std::vector<u32> small_pairs_;
   std::vector<i32> results_;  // by rank; kShared where several tokens have that rank
   std::unordered_map<u64, i32> shared_results_;
   i32 id_count_, missing_id_, unknown_;

@@ -99,27 +99,36 @@ class ReorderMarks : public Step {
 
   void run(Workspace& work) const override {
     const Buffer<u8>& text = work.text.bytes;
-    auto by_class = [&](u32 left, u32 right) { return classes_[left] < classes_[right]; };
+    auto by_class = [&](Mark left, Mark right) { return classes_[left.code_point] < classes_[right.code_point]; };
     Editor editor(work);
-    std::vector<u32> marks;
+    std::vector<Mark> marks;
+    std::vector<Span> spans;
     size_t end = 0;
     simd::find(text, utf8::kFirstLead, [&](size_t at) {
       if (at < end || !classes_[beyond_ascii(text, at)]) return;
       marks.clear();
-      for (end = at; classes_[beyond_ascii(text, end)]; end += utf8::length(text[end]))
-        marks.push_back(beyond_ascii(text, end));
+      spans.clear();
+      for (end = at; classes_[beyond_ascii(text, end)]; end += utf8::length(text[end])) {
+        bool has_own_span = is_marker(text[end - 1]) || work.span(end).start != work.span(end - 1).start;
+        marks.push_back({beyond_ascii(text, end), has_own_span});
+        if (has_own_span) spans.push_back(work.span(end));
+      }
       if (std::is_sorted(marks.begin(), marks.end(), by_class)) return;
       std::stable_sort(marks.begin(), marks.end(), by_class);
       editor.remove(at, end);
-      for (u32 mark : marks) {
-        editor.insert_character(mark, work.span(at));
-        at += utf8::length(text[at]);
-      }
+      Span span = work.span(at - !is_marker(text[at - 1]));
+      auto next_span = spans.begin();
+      for (Mark mark : marks) editor.insert_character(mark.code_point, span = mark.has_own_span ? *next_span++ : span);
     });
     editor.finish();
   }
 
  private:
+  struct Mark {
+    u32 code_point;
+    bool has_own_span;
+  };
+
   CodePointTable classes_;
 };
 

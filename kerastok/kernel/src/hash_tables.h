@@ -1,6 +1,7 @@
 // The fixed tables that BPE looks things up in: tokens by their bytes, and ranks by pair.
 #pragma once
 
+#include "huge_pages.h"
 #include "reader.h"
 
 namespace kerastok {
@@ -49,7 +50,7 @@ class TokenIndex {
   }
 
   const Strings& tokens_;
-  std::vector<u32> slots_;
+  Table<u32> slots_;
 };
 
 constexpr u32 kNoRank = (1 << 22) - 1;
@@ -99,7 +100,7 @@ class PairRanks {
     return false;
   }
 
-  std::vector<u64> slots_;
+  Table<u64> slots_;
   u64 multipliers_[2];
   int shift_;
 };

@@ -136,6 +136,21 @@ void find(const Buffer<u8>& in, u8 least, Visit visit) {
   });
 }
 
+constexpr u32 kLeastKey = 1 << 23;
+
+// The least of `count` keys, padded to a multiple of 16, from kLeastKey to 2^30 more. Such numbers
+// have the same order when read as floats, whose minimum is one instruction on every processor.
+inline u32 least(const u32* keys, size_t count) {
+  using Floats = float __attribute__((vector_size(16)));
+  auto lesser = [](auto left, auto right) { return left < right ? left : right; };
+  auto four = [&](size_t at) { return load<Floats>(keys + at); };
+  Floats found = four(0);
+  for (size_t at = 0; at < count; at += 16)
+    found = lesser(found, lesser(lesser(four(at), four(at + 4)), lesser(four(at + 8), four(at + 12))));
+  float result = lesser(lesser(found[0], found[1]), lesser(found[2], found[3]));
+  return load<u32>(&result);
+}
+
 inline bool well_formed(const u8* text, size_t size) {
   return KERASTOK_DISPATCH(well_formed(text, size));
 }

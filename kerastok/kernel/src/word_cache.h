@@ -107,7 +107,7 @@ class WordCache {
       overflow_.clear();
       used_ = 0;
     } else if (crowded) {
-      std::vector<Entry> old(entries_.size() * 8);
+      Table<Entry> old(entries_.size() * 8);
       old.swap(entries_);
       mask_ = entries_.size() - 1;
       for (const Entry& entry : old)
@@ -115,7 +115,7 @@ class WordCache {
     }
   }
 
-  std::vector<Entry> entries_ = std::vector<Entry>(kFirstEntries);
+  Table<Entry> entries_ = Table<Entry>(kFirstEntries);
   Buffer<i32> overflow_;
   u32 mask_ = kFirstEntries - 1;
   size_t used_ = 0;
