@@ -1,0 +1,90 @@
+"""Operations on int32 and bool vectors, spelled in ops that the TFLite converter takes."""
+
+import tensorflow as tf
+
+
+def ints(values: tf.Tensor) -> tf.Tensor:
+    return tf.cast(values, tf.int32)
+
+
+def positions(values: tf.Tensor) -> tf.Tensor:
+    return tf.range(tf.size(values))
+
+
+def indices(mask: tf.Tensor) -> tf.Tensor:
+    return ints(tf.reshape(tf.where(mask), [-1]))
+
+
+def keep(mask: tf.Tensor, *columns: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    kept = tf.reshape(tf.where(mask), [-1])
+    return tuple(tf.gather(column, kept) for column in columns)
+
+
+def previous(values: tf.Tensor, fill: int, distance: int = 1) -> tf.Tensor:
+    """Each element's left neighbour at `distance`."""
+    return tf.concat([tf.constant([fill] * distance, values.dtype), values], 0)[:-distance]
+
+
+def following(values: tf.Tensor, fill: int, distance: int = 1) -> tf.Tensor:
+    """Each element's right neighbour at `distance`."""
+    return tf.concat([values, tf.constant([fill] * distance, values.dtype)], 0)[distance:]
+
+
+def run_begins(labels: tf.Tensor) -> tf.Tensor:
+    return tf.not_equal(labels, previous(labels, -1))
+
+
+def run_ends(labels: tf.Tensor) -> tf.Tensor:
+    return tf.not_equal(labels, following(labels, -1))
+
+
+def count_through(mask: tf.Tensor) -> tf.Tensor:
+    return tf.cumsum(ints(mask))
+
+
+def count_before(mask: tf.Tensor) -> tf.Tensor:
+    return tf.cumsum(ints(mask), exclusive=True)
+
+
+def last_where(mask: tf.Tensor) -> tf.Tensor:
+    """The nearest set position at or before each one. The first must be set."""
+    return tf.gather(indices(mask), count_through(mask) - 1)
+
+
+def next_where(mask: tf.Tensor) -> tf.Tensor:
+    """The nearest set position at or after each one. The last must be set."""
+    return tf.gather(indices(mask), count_before(mask))
+
+
+def scatter(at: tf.Tensor, values: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """A vector of zeros, with `values` added `at` their places."""
+    # TFLite's SCATTER_ND divides by the number of indices, so there must be one.
+    at, values = tf.concat([at, [0]], 0), tf.concat([values, [0]], 0)
+    return tf.scatter_nd(tf.reshape(at, [-1, 1]), values, tf.reshape(size, [1]))
+
+
+def tally(at: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """How often each of `range(size)` occurs."""
+    return scatter(at, tf.ones_like(at), size)
+
+
+def put(target: tf.Tensor, at: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
+    """`target` with `values` at distinct places."""
+    return target + scatter(at, values - tf.gather(target, at), tf.size(target))
+
+
+def interiors(starts: tf.Tensor, ends: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """Marks `start < i < end` for ranges that are not empty and end before `size`."""
+    return tf.cumsum(tally(starts + 1, size) - tally(ends, size)) > 0
+
+
+def expand(counts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Repeats each position `counts` times, and numbers its copies.
+
+    >>> [part.numpy().tolist() for part in expand(tf.constant([2, 0, 1]))]
+    [[0, 0, 2], [0, 1, 0]]
+    """
+    ends = tf.cumsum(counts)
+    marks = tf.scatter_nd(tf.reshape(ends, [-1, 1]), tf.ones_like(ends), [ends[-1] + 1])
+    sources = tf.cumsum(marks)[:-1]
+    return sources, positions(sources) - tf.gather(ends - counts, sources)
