@@ -58,11 +58,6 @@ def check_character(value: Any, where: str) -> str:
     return value
 
 
-def check_count(count: int, limit: int, what: str) -> None:
-    if count > limit:
-        raise TokenizerError(f"There are {count:,} {what}, past the limit of {limit:,}.")
-
-
 class Fields:
     """A JSON object. A field that is null counts as missing."""
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kerastok import limits
+from kerastok.compile.checks import check_limit
 from kerastok.errors import TokenizerError
 from kerastok.formats import fields
 
@@ -94,7 +95,7 @@ def _unknown(what: str, name: str) -> TokenizerError:
 
 
 def _list(value: Any, where: str, limit: int) -> list[Any]:
-    fields.check_count(len(fields.check(value, where, list)), limit, f"entries in {where}")
+    check_limit(f"The number of entries in {where}", len(fields.check(value, where, list)), limit)
     return value
 
 
@@ -143,7 +144,7 @@ def _read_ranks(value: Any, where: str) -> tuple[int | None, ...]:
 
 def _read_scores(value: Any, where: str) -> tuple[float | None, ...]:
     data = _read_bytes(value, where)
-    fields.check_count(len(data) // 8, limits.MAX_VOCABULARY_SIZE, f"entries in {where}")
+    check_limit(f"The number of entries in {where}", len(data) // 8, limits.MAX_VOCABULARY_SIZE)
     if len(data) % 8 or np.isinf(scores := np.frombuffer(data, "<f8")).any():
         raise fields.wrong(where, "finite 8-byte floats", value)
     return tuple([None if math.isnan(score) else score for score in scores.tolist()])

@@ -7,10 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from kerastok import limits
+from kerastok.compile.checks import check_limit
 from kerastok.definition import Vocabulary
 from kerastok.errors import TokenizerError
 from kerastok.formats import files
-from kerastok.formats.fields import check, check_count, check_each, check_id, wrong
+from kerastok.formats.fields import check, check_each, check_id, wrong
 
 Merges = tuple[tuple[str, str], ...]
 VocabularySource = files.FilePath | Mapping[str, int] | Iterable[str | None]
@@ -83,7 +84,7 @@ def token_ids(vocabulary: Vocabulary) -> dict[str, int]:
 def _from_list(tokens: list[str | None]) -> Vocabulary:
     if not tokens:
         raise TokenizerError("The vocabulary is empty.")
-    check_count(len(tokens), limits.MAX_VOCABULARY_SIZE, "tokens")
+    check_limit("The number of tokens", len(tokens), limits.MAX_VOCABULARY_SIZE)
     if _are_merges(tokens[:100]):
         raise TokenizerError(f"The vocabulary's entries are merges, not tokens. {_SWAPPED}")
     return tuple(tokens)
@@ -149,13 +150,13 @@ def _from_lines(lines: Iterable[str]) -> Merges:
             error = wrong(f"Line {number} of the merges", "two tokens with a space between", line)
             raise TokenizerError(str(error) if merges else f"{error} {_SWAPPED}")
         merges.append((parts[0], parts[1]))
-        check_count(len(merges), limits.MAX_MERGES, "merges")
+        check_limit("The number of merges", len(merges), limits.MAX_MERGES)
     return tuple(merges)
 
 
 def merges_from_json(entries: list[Any], where: str) -> Merges:
     """Reads a list of pairs, or the older list of "left right" strings."""
-    check_count(len(entries), limits.MAX_MERGES, "merges")
+    check_limit("The number of merges", len(entries), limits.MAX_MERGES)
     if entries and isinstance(entries[0], str):
         check_each(entries, where, str)
         merges = [tuple(line.split(" ")) for line in entries if not line.startswith("#version")]

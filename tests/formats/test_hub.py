@@ -102,7 +102,7 @@ def test_revision_without_a_tokenizer_json(hub, is_mirror):
 
 
 def test_token_opens_a_gated_model(hub):
-    with pytest.raises(PermissionError, match="gated.*`token`"):
+    with pytest.raises(PermissionError, match=r"gated.*`token`"):
         formats.read("org/gated")
     assert formats.read("org/gated", token=TOKEN) == formats.read("org/tea")
 
@@ -110,7 +110,7 @@ def test_token_opens_a_gated_model(hub):
 @pytest.mark.parametrize("is_mirror", [False, True])
 def test_unknown_model(hub, is_mirror):
     hub.is_mirror = is_mirror
-    with pytest.raises(FileNotFoundError, match="'org/taa' is no file or folder.*no such model"):
+    with pytest.raises(FileNotFoundError, match=r"'org/taa' is no file or folder.*no such model"):
         formats.read("org/taa")
 
 
@@ -132,7 +132,7 @@ def test_token_is_in_no_message(hub, token, caplog, capsys):
 
 def test_without_network_an_uncached_id_fails_at_the_first_try(hub):
     hub.is_down = True
-    with pytest.raises(ConnectionError, match="can't be reached.*not in the cache"):
+    with pytest.raises(ConnectionError, match=r"can't be reached.*not in the cache"):
         formats.read("org/tea")
     assert hub.connections == 1
 

@@ -103,7 +103,7 @@ def test_bare_vocab_txt_tells_whether_it_is_cased():
 
 
 def test_path_of_a_refused_tokenizer_json(tmp_path):
-    with pytest.raises(TokenizerError, match="no Hugging Face tokenizer.json"):
+    with pytest.raises(TokenizerError, match=r"no Hugging Face tokenizer.json"):
         formats.tokenizer_json_path(tmp_path)
     path = tmp_path / "tokenizer.json"
     path.write_bytes(documents.encoded(documents.document(documents.bpe(dropout=0.5))))

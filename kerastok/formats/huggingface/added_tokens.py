@@ -3,6 +3,9 @@
 import dataclasses
 from collections.abc import Iterable
 
+from kerastok import limits
+from kerastok.compile import normalize
+from kerastok.compile.checks import check_limit
 from kerastok.definition import AddedToken, Definition, Unigram
 from kerastok.formats.fields import Fields
 from kerastok.formats.vocabulary import token_ids
@@ -52,6 +55,5 @@ def add_tokens(
 def _normalized(token: AddedToken, definition: Definition) -> AddedToken:
     if token.normalized_text is None or not definition.normalizer:
         return token
-    from kerastok.compile import normalize
-
+    check_limit("An added token's length", len(token.text), limits.MAX_TOKEN_BYTES)
     return dataclasses.replace(token, normalized_text=normalize(definition.normalizer, token.text))

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 
 from kerastok import limits
+from kerastok.compile.checks import check_limit
 from kerastok.definition import Pattern
 from kerastok.errors import UnsupportedError
-from kerastok.formats.fields import Fields, check_count
+from kerastok.formats.fields import Fields
 
 
 def refuse(what: str) -> UnsupportedError:
@@ -32,7 +33,7 @@ def components(
             yield name, component
 
     found = list(walk(document.child(key))) if key in document else []
-    check_count(len(found), limits.MAX_STEPS, f"steps in the {key}")
+    check_limit(f"The number of steps in the {key}", len(found), limits.MAX_STEPS)
     return found
 
 

@@ -3,10 +3,11 @@
 import sys
 
 from kerastok import limits
+from kerastok.compile.checks import check_limit
 from kerastok.definition import BPE, Model, Unigram, WordPiece
 from kerastok.errors import TokenizerError
 from kerastok.formats import vocabulary
-from kerastok.formats.fields import Fields, check_count, check_each, wrong
+from kerastok.formats.fields import Fields, check_each, wrong
 from kerastok.formats.huggingface.components import component_type, refuse
 
 UNKNOWN_PENALTY = 10.0
@@ -66,7 +67,7 @@ def _word_piece(model: Fields) -> WordPiece:
 
 def _unigram(model: Fields) -> Unigram:
     entries, where = model.get("vocab", list), model.path("vocab")
-    check_count(len(entries), limits.MAX_VOCABULARY_SIZE, "tokens")
+    check_limit("The number of tokens", len(entries), limits.MAX_VOCABULARY_SIZE)
     check_each(entries, where, list)
     if set(map(len, entries)) != {2}:
         raise wrong(where, "pairs of a token and its score", entries)

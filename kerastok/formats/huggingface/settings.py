@@ -71,7 +71,7 @@ class Settings:
 
 
 def apply_tokens(definition: Definition, settings: Settings) -> Definition:
-    known = {token.text: token for token in definition.added_tokens}
+    known = {token.text for token in definition.added_tokens}
     special = settings.special_tokens()
     special_texts = {token.text for token in special}
     tokens = []
@@ -82,10 +82,8 @@ def apply_tokens(definition: Definition, settings: Settings) -> Definition:
             )
         elif settings.replace_flags:
             tokens.append(token)
-    for token in special:
-        if token.text not in known and all(token.text != other.text for other in tokens):
-            tokens.append(token)
-    definition = add_tokens(definition, tokens)
+    known.update(token.text for token in tokens)
+    definition = add_tokens(definition, tokens + [t for t in special if t.text not in known])
     if settings.config.flag("split_special_tokens", False):
         plain = (dataclasses.replace(t, matched=not t.special) for t in definition.added_tokens)
         definition = dataclasses.replace(definition, added_tokens=tuple(plain))

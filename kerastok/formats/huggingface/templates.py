@@ -3,9 +3,10 @@
 import dataclasses
 
 from kerastok import limits
+from kerastok.compile.checks import check_limit
 from kerastok.definition import Slot, Template, TextSlot, TokenSlot
 from kerastok.formats import parts
-from kerastok.formats.fields import Fields, check_count, check_id, wrong
+from kerastok.formats.fields import Fields, check_id, wrong
 from kerastok.formats.huggingface.components import components, refuse
 
 # `tokenizers` tells these two apart by their fields, whatever type the file names.
@@ -67,7 +68,7 @@ def _slots(processor: Fields, key: str) -> tuple[Slot, ...]:
             entry = processor.child("special_tokens").child(token.text("id"))
             for id in entry.get("ids", list):
                 slots.append(TokenSlot(check_id(id, entry.path("ids")), token.id("type_id")))
-        check_count(len(slots), limits.MAX_VOCABULARY_SIZE, "tokens in the template")
+        check_limit("The number of tokens in the template", len(slots), limits.MAX_TEMPLATE_LENGTH)
     if key == "single" and [slot.index for slot in slots if isinstance(slot, TextSlot)] != [0]:
         raise refuse("A 'TemplateProcessing' that doesn't hold its text exactly once")
     return tuple(slots)
