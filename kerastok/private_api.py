@@ -1,5 +1,6 @@
 """Every private name of TensorFlow and Keras that kerastok needs. Each has a test."""
 
+import traceback
 from typing import Any
 
 import tensorflow as tf
@@ -12,6 +13,18 @@ from tensorflow.python.saved_model import save_context
 def is_saving() -> bool:
     """Whether this trace is the one that a SavedModel keeps."""
     return save_context.in_save_context()
+
+
+def is_converting_to_litert() -> bool:
+    """Whether Keras's LiteRT export, or TensorFlow's converter, asked for this trace."""
+    converters = ("keras.src.export.litert", "tensorflow.lite.python.lite")
+    frames = traceback.walk_stack(None)
+    return any(frame.f_globals.get("__name__") in converters for frame, _ in frames)
+
+
+def all_layers(model: Any) -> list[Any]:
+    """The layer itself and all that are nested in it."""
+    return model._flatten_layers()
 
 
 def forbid_saving(message: str) -> None:

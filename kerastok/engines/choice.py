@@ -2,6 +2,8 @@
 
 import functools
 import warnings
+from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any, Literal, get_args
 
 import tensorflow as tf
@@ -18,6 +20,15 @@ _UNSAVEABLE = (
     "SavedModel would not load in plain TensorFlow. Pass the tf.function itself, with an "
     "input_signature, in place of its concrete function, or make the tokenizer with "
     'engine="portable".'
+)
+_NO_STRINGS_ON_LITERT = (
+    "This export keeps the model's string input, which no stock LiteRT runtime can tokenize. "
+    "Use kerastok.export_tflite(model, path): it takes the text as bytes."
+)
+
+# Set while kerastok.export traces a model: gives the bytes that a string tensor stands for.
+bytes_behind: ContextVar[Callable[[tf.Tensor], ByteTexts] | None] = ContextVar(
+    "bytes_behind", default=None
 )
 
 
@@ -50,7 +61,14 @@ class Engines:
     def tokenize(
         self, texts: tf.Tensor | ByteTexts, *, template: bool, unit: Unit | None = None
     ) -> Tokens:
-        engine = self._portable if isinstance(texts, ByteTexts) else self._current()
+        """`texts` may also be a scalar, which saves an eager call the reshaping."""
+        if (find := bytes_behind.get()) and not isinstance(texts, ByteTexts):
+            texts = find(texts)
+        if isinstance(texts, ByteTexts):
+            return self._portable.tokenize(texts, template=template, unit=unit)
+        engine = self._current()
+        if not self._prefers_native and texts.shape.rank == 0:
+            texts = texts[None]
         return engine.tokenize(texts, template=template, unit=unit)
 
     def detokenize(
@@ -59,12 +77,13 @@ class Engines:
         return self._current().detokenize(ids, row_splits, skip_special_tokens=skip_special_tokens)
 
     def _current(self) -> Engine:
-        if not self._prefers_native:
+        if tf.executing_eagerly():
+            return self._native if self._prefers_native else self._portable
+        if private_api.is_converting_to_litert():
+            raise ValueError(_NO_STRINGS_ON_LITERT)
+        if not self._prefers_native or private_api.is_saving():
             return self._portable
-        if not tf.executing_eagerly():
-            if private_api.is_saving():
-                return self._portable
-            private_api.forbid_saving(_UNSAVEABLE)
+        private_api.forbid_saving(_UNSAVEABLE)
         return self._native
 
     @functools.cached_property

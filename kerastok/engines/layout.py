@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 import tensorflow as tf
 
-from kerastok.definition import Slot, Template, TextSlot, TokenSlot
+from kerastok.definition import Slot, TextSlot, TokenSlot
 from kerastok.engines.interface import Tokens
 from kerastok.engines.rows import require, row_ids
 from kerastok.engines.windows import Side, Truncation, Windows, cut
@@ -65,13 +65,12 @@ class Layout:
         return [slot for slot in self.slots if isinstance(slot, TokenSlot)]
 
     @functools.cached_property
+    def tokens_before(self) -> int:
+        return next(index for index, slot in enumerate(self.slots) if isinstance(slot, TextSlot))
+
+    @functools.cached_property
     def room(self) -> int | None:
         return None if self.length is None else self.length - len(self.token_slots)
-
-
-def template_slots(template: Template, *, pair: bool, add_special_tokens: bool) -> tuple[Slot, ...]:
-    slots = template.pair if pair else template.single
-    return tuple(slot for slot in slots if add_special_tokens or isinstance(slot, TextSlot))
 
 
 def group_words(tokens: Tokens, word_splits: tf.Tensor) -> Tokens:

@@ -5,7 +5,8 @@ from typing import Any
 
 import keras
 
-from kerastok.definition import ByteLevel, Definition
+from kerastok.definition import Definition
+from kerastok.definition.alphabet import ALPHABET
 from kerastok.formats import families
 from kerastok.formats.vocabulary import MergesSource, VocabularySource
 from kerastok.layers.learnable import LearnableTokenizer, token_list
@@ -35,8 +36,11 @@ class _BytePairLayer(LearnableTokenizer):
     def _learn(self, texts: Iterable[str], size: int, verbose: bool) -> Definition:
         from kerastok.learn import learn_byte_pairs
 
-        splitter = (ByteLevel(add_prefix_space=self._options["add_prefix_space"]),)
-        learned = learn_byte_pairs(texts, size, self._reserved_tokens(), splitter, verbose)
+        reserved = self._reserved_tokens()
+        empty = self._family([*dict.fromkeys([*reserved, *ALPHABET])], [], **self._options)
+        learned = learn_byte_pairs(
+            texts, size, reserved, empty.splitter, verbose, added_tokens=empty.added_tokens
+        )
         return self._family(*learned, **self._options)
 
 

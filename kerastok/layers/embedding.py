@@ -25,6 +25,11 @@ class Embedding(keras.layers.Embedding):
     def call(self, inputs: Any, mask: Any = None) -> Any:
         return super().call(inputs)
 
+    def quantize(self, mode: Any = None, type_check: bool = True, **kwargs: Any) -> Any:
+        # Keras turns subclasses down, as they may use the weights in other ways. This one doesn't.
+        check = type_check and type(self) is not Embedding
+        return super().quantize(mode, type_check=check, **kwargs)
+
     def quantized_call(self, inputs: Any, mask: Any = None) -> Any:
         return super().quantized_call(inputs)
 

@@ -70,7 +70,7 @@ class FastBertTokenizer(Tokenizer):
             )
         super().__init__(definition, token_out_type=token_out_type, **kwargs)
 
-    # These only take tensorflow-text's names for their arguments.
+    # tensorflow-text's methods, with its names for the arguments and its types of result
 
     def tokenize(self, text_input: Any) -> Any:
         return super().tokenize(text_input)
@@ -81,7 +81,10 @@ class FastBertTokenizer(Tokenizer):
     def detokenize(
         self, token_ids: Any, skip_special_tokens: bool = False, mask: Any = None
     ) -> Any:
-        return super().detokenize(token_ids, skip_special_tokens, mask)
+        texts = super().detokenize(token_ids, skip_special_tokens, mask)
+        if isinstance(texts, tf.Tensor) and texts.shape.rank > 1:
+            return tf.RaggedTensor.from_tensor(texts, ragged_rank=texts.shape.rank - 1)
+        return texts
 
     def split(self, input: Any) -> Any:
         return self.tokenize(input)

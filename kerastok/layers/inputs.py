@@ -106,7 +106,8 @@ def iterate_texts(data: Any) -> Iterator[str]:
 def _from_python(value: Any, dtype: tf.DType, wrong: _Complaint) -> AnyTensor:
     if isinstance(value, str | bytes | list | tuple):
         try:
-            return tf.convert_to_tensor(value, dtype)
+            # The first is faster, but can't stack symbolic tensors.
+            return (tf.constant if tf.executing_eagerly() else tf.convert_to_tensor)(value, dtype)
         except (TypeError, ValueError):
             pass  # rows of different lengths, or an item that the walk below names
     plain = _plain(value, (str, bytes) if dtype == tf.string else (int,), wrong)

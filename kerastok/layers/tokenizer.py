@@ -1,6 +1,7 @@
 """The layer that runs any definition."""
 
 import base64
+import dataclasses
 import functools
 import os
 from collections.abc import Sequence
@@ -11,11 +12,12 @@ import tensorflow as tf
 
 from kerastok import atomic, kernel, private_api
 from kerastok.compile import Compiled
-from kerastok.definition import Definition
+from kerastok.definition import Definition, Slot, TextSlot
 from kerastok.engines import layout
 from kerastok.engines.choice import EngineName, Engines, uses_native
 from kerastok.engines.interface import ByteTexts, Tokens, Unit
 from kerastok.engines.layout import Layout, check_choice, check_count
+from kerastok.engines.numpy_padding import pad_eagerly
 from kerastok.engines.rows import drop_masked, narrow_ids
 from kerastok.engines.windows import Side, Truncation
 from kerastok.errors import TokenizerError
@@ -66,20 +68,20 @@ class Tokenizer(keras.layers.Layer):
     ) -> None:
         super().__init__(dtype="string", **kwargs)  # which Sequential takes for its input's type
         out_type = dtype or token_out_type or "int32"
-        self.token_out_type = out_type if isinstance(out_type, str) else tf.as_dtype(out_type).name
-        check_choice("token_out_type", self.token_out_type, ("int32", "int64", "string"))
+        self._token_out_type = out_type if isinstance(out_type, str) else tf.as_dtype(out_type).name
+        check_choice("token_out_type", self._token_out_type, ("int32", "int64", "string"))
         check_choice("padding_side", padding_side, get_args(Side))
         check_choice("truncation_side", truncation_side, get_args(Side))
-        self.add_special_tokens = bool(add_special_tokens)
-        self.padding_side = padding_side
-        self.truncation_side = truncation_side
+        self._add_special_tokens = bool(add_special_tokens)
+        self._padding_side = padding_side
+        self._truncation_side = truncation_side
+        self._ready: Engines | None = None
         self.sequence_length = sequence_length
         self.supports_jit = False
         self.built = True
         self._split_special_tokens = bool(split_special_tokens)
         self._engine_name = engine
         self._uses_native = uses_native(engine)
-        self._ready: Engines | None = None
         if definition is not None:
             self._define(definition)
 
@@ -90,8 +92,14 @@ class Tokenizer(keras.layers.Layer):
                 "To read a file or a hub id, use kerastok.load."
             )
         compiled = Compiled(definition, self._split_special_tokens)
+        self._plain_layout = Layout(
+            self._slots(definition.template.single),
+            self._sequence_length,
+            -1 if self._token_out_type == "string" else definition.pad_token_id or 0,
+            self._padding_side,
+            self._truncation_side,
+        )
         self._ready = Engines(compiled, native=self._uses_native)
-        self._layout()  # refuses a sequence_length that can't hold the template
 
     # What the layer is
 
@@ -121,9 +129,11 @@ class Tokenizer(keras.layers.Layer):
         """The engine that calls use: "native" or "portable"."""
         return "native" if self._uses_native else "portable"
 
-    @property
-    def split_special_tokens(self) -> bool:
-        return self._split_special_tokens
+    add_special_tokens = property(lambda self: self._add_special_tokens)
+    split_special_tokens = property(lambda self: self._split_special_tokens)
+    token_out_type = property(lambda self: self._token_out_type)
+    padding_side = property(lambda self: self._padding_side)
+    truncation_side = property(lambda self: self._truncation_side)
 
     @property
     def sequence_length(self) -> int | None:
@@ -133,7 +143,10 @@ class Tokenizer(keras.layers.Layer):
     def sequence_length(self, length: int | None) -> None:
         if length is not None:
             check_count("sequence_length", length, 1)
-        self._sequence_length = None if length is None else int(length)
+            length = int(length)
+        if self._ready is not None:
+            self._plain_layout = dataclasses.replace(self._plain_layout, length=length)
+        self._sequence_length = length
 
     @property
     def start_token_id(self) -> int | None:
@@ -171,11 +184,21 @@ class Tokenizer(keras.layers.Layer):
         return self._tokenize(inputs.as_texts(texts))
 
     def _tokenize(self, texts: Any) -> Any:
-        if self._sequence_length is not None:
+        # An eager op costs as much as tokenizing a sentence, so this path runs no other.
+        eager = isinstance(texts, tf.Tensor) and tf.executing_eagerly() and texts.ndim < 2
+        if self._sequence_length is not None and not eager:
             return self._encode(texts, None, ["token_ids"])["token_ids"]
-        tokens = self._engines.tokenize(shapes.flatten(texts), template=self.add_special_tokens)
-        ids = shapes.ragged_like(texts, self._as_out_type(tokens.ids), tokens.row_splits)
-        return outputs.for_backend(ids)
+        flat = texts if eager else shapes.flatten(texts)
+        tokens = self._engines.tokenize(flat, template=self._add_special_tokens)
+        if self._sequence_length is None:
+            ids = shapes.ragged_like(texts, self._as_out_type(tokens.ids), tokens.row_splits)
+            return outputs.for_backend(ids)
+        rows, mask = pad_eagerly(tokens, self._plain_layout)
+        if texts.ndim == 0:
+            rows, mask = rows[0], mask[0]
+        ids = outputs.for_backend(self._as_out_type(tf.constant(rows)))
+        private_api.attach_mask(ids, outputs.for_backend(tf.constant(mask)))
+        return ids
 
     @_untouched
     def tokenize_with_offsets(self, texts: Any, unit: Unit = "byte") -> tuple[Any, Any, Any]:
@@ -188,7 +211,7 @@ class Tokenizer(keras.layers.Layer):
         check_choice("unit", unit, get_args(Unit))
         texts = inputs.as_texts(texts)
         flat = shapes.flatten(texts)
-        tokens = self._engines.tokenize(flat, template=self.add_special_tokens, unit=unit)
+        tokens = self._engines.tokenize(flat, template=self._add_special_tokens, unit=unit)
         ids, starts, ends = (
             outputs.for_backend(shapes.ragged_like(texts, values, tokens.row_splits))
             for values in (
@@ -247,7 +270,11 @@ class Tokenizer(keras.layers.Layer):
         unit: Unit | None = None,
         is_split_into_words: bool = False,
     ) -> dict[str, Any]:
-        form = self._layout(pairs is not None, truncation, stride)
+        template = self.definition.template
+        slots = self._slots(template.single if pairs is None else template.pair)
+        form = dataclasses.replace(
+            self._plain_layout, slots=slots, truncation=truncation, stride=stride
+        )
         if not any(field in layout.OFFSET_FIELDS for field in fields):
             unit = None
         samples, tokens = self._tokenize_samples(texts, unit, is_split_into_words)
@@ -277,24 +304,14 @@ class Tokenizer(keras.layers.Layer):
         samples, word_splits = shapes.split_last_axis(texts)
         return samples, layout.group_words(tokens, word_splits)
 
-    def _layout(
-        self,
-        pair: bool = False,
-        truncation: Truncation = "longest_first",
-        stride: int | None = None,
-    ) -> Layout:
-        slots = layout.template_slots(
-            self.definition.template, pair=pair, add_special_tokens=self.add_special_tokens
-        )
-        pad_id = -1 if self.token_out_type == "string" else self.pad_token_id
-        sides = self.padding_side, self.truncation_side
-        return Layout(slots, self._sequence_length, pad_id, *sides, truncation, stride)
+    def _slots(self, template: tuple[Slot, ...]) -> tuple[Slot, ...]:
+        return tuple(s for s in template if self._add_special_tokens or isinstance(s, TextSlot))
 
     def _as_out_type(self, ids: tf.Tensor) -> tf.Tensor:
-        if self.token_out_type == "int32":
+        if self._token_out_type == "int32":
             return ids
         return (
-            tf.cast(ids, tf.int64) if self.token_out_type == "int64" else self._lookup.pieces(ids)
+            tf.cast(ids, tf.int64) if self._token_out_type == "int64" else self._lookup.pieces(ids)
         )
 
     @_untouched
@@ -328,10 +345,11 @@ class Tokenizer(keras.layers.Layer):
         one = inputs.as_texts(text, "text")
         if isinstance(one, ByteTexts) or one.shape.rank != 0:
             raise TypeError("show takes one text, not a batch.")
-        tokens = self._engines.tokenize(one[None], template=self.add_special_tokens, unit="char")
+        tokens = self._engines.tokenize(one[None], template=self._add_special_tokens, unit="char")
         columns: tuple[Any, ...] = (tokens.ids, tokens.starts, tokens.ends)
         ids, starts, ends = (column.numpy().tolist() for column in columns)
-        return TokenView(one.numpy().decode("utf-8", "replace"), ids, starts, ends)
+        names = [self._lookup.tokens[id] if id >= 0 else None for id in ids]
+        return TokenView(one.numpy().decode("utf-8", "replace"), ids, starts, ends, names)
 
     # Keras
 
@@ -388,9 +406,9 @@ class Tokenizer(keras.layers.Layer):
         row = (*shape, self._sequence_length)
         only_ids = pairs is None and fields is None and not options
         if only_ids and self._sequence_length is None:
-            return keras.KerasTensor(row, self.token_out_type, ragged=bool(shape))
+            return keras.KerasTensor(row, self._token_out_type, ragged=bool(shape))
         dtypes = {
-            "token_ids": self.token_out_type,
+            "token_ids": self._token_out_type,
             "padding_mask": "bool",
             **dict.fromkeys(("starts", "ends"), self._offset_type),
         }
@@ -421,11 +439,11 @@ class Tokenizer(keras.layers.Layer):
         return config | {
             "definition": stored,
             "sequence_length": self._sequence_length,
-            "add_special_tokens": self.add_special_tokens,
+            "add_special_tokens": self._add_special_tokens,
             "split_special_tokens": self._split_special_tokens,
-            "token_out_type": self.token_out_type,
-            "padding_side": self.padding_side,
-            "truncation_side": self.truncation_side,
+            "token_out_type": self._token_out_type,
+            "padding_side": self._padding_side,
+            "truncation_side": self._truncation_side,
             "engine": self._engine_name,
         }
 

@@ -36,7 +36,14 @@ class _WordPieceLayer(LearnableTokenizer):
         empty = self._family(reserved, **self._options)
         prefix = self._options.get("suffix_indicator", "##")
         learned = learn_wordpiece(
-            texts, size, reserved, empty.normalizer, empty.splitter, prefix, verbose
+            texts,
+            size,
+            reserved,
+            empty.normalizer,
+            empty.splitter,
+            prefix,
+            verbose,
+            added_tokens=empty.added_tokens,
         )
         return self._family(learned, **self._options)
 

@@ -1,0 +1,66 @@
+import keras
+import pytest
+import tensorflow as tf
+
+from kerastok import private_api
+
+
+def test_only_the_saved_trace_is_saving(tmp_path):
+    module = tf.Module()
+    module.saving = tf.function(lambda: tf.constant(private_api.is_saving()), input_signature=[])
+    assert not module.saving()
+    tf.saved_model.save(module, tmp_path)
+    assert tf.saved_model.load(tmp_path).saving()
+
+
+def test_forbid_saving_reaches_out_of_a_branch(tmp_path):
+    def branch():
+        private_api.forbid_saving("no tea")
+        return 1
+
+    module = tf.Module()
+    module.choose = tf.function(
+        lambda flag: tf.cond(flag, branch, lambda: 0), input_signature=[tf.TensorSpec([], tf.bool)]
+    )
+    with pytest.raises(ValueError, match="no tea"):
+        tf.saved_model.save(module, tmp_path)
+
+
+def test_ragged_rows_equal_the_public_factory():
+    values, row_splits = tf.constant([1, 2, 3]), tf.constant([0, 2, 2, 3], tf.int64)
+    rows = private_api.ragged_rows(values, row_splits)
+    public = tf.RaggedTensor.from_row_splits(values, row_splits)
+    assert tf.type_spec_from_value(rows) == tf.type_spec_from_value(public)
+    assert (rows + 1).to_list() == [[2, 3], [], [4]]
+
+
+def test_keras_reads_an_attached_mask():
+    values, mask = tf.constant([[[1.0], [5.0]]]), tf.constant([[True, False]])
+    assert private_api.attached_mask(values) is None
+    private_api.attach_mask(values, mask)
+    assert private_api.attached_mask(values) is mask
+    assert keras.layers.GlobalAveragePooling1D()(values).numpy().tolist() == [[1.0]]
+
+
+def test_the_converter_is_noticed():
+    seen = []
+
+    class Witness(keras.layers.Layer):
+        def call(self, inputs):
+            seen.append(private_api.is_converting_to_litert())
+            if seen[-1]:
+                raise LookupError("seen enough")
+            return inputs
+
+    model = keras.Sequential([keras.Input((1,)), Witness()])
+    model(tf.zeros([1, 1]))
+    assert not any(seen)
+    with pytest.raises(LookupError, match="seen enough"):
+        tf.lite.TFLiteConverter.from_keras_model(model).convert()
+
+
+def test_all_layers_finds_nested_ones():
+    dense = keras.layers.Dense(1)
+    inner = keras.Sequential([dense])
+    outer = keras.Sequential([inner])
+    assert set(private_api.all_layers(outer)) == {outer, inner, dense}
