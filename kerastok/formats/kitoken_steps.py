@@ -5,6 +5,7 @@ import re
 from kerastok.definition import (
     Behavior,
     BertNormalize,
+    CustomMap,
     DecodeByteFallback,
     DecodeFuse,
     DecodeReplace,
@@ -37,6 +38,12 @@ _BERT_CJK = (
     r"\x{2B740}-\x{2B81F}\x{2B920}-\x{2CEAF}\x{F900}-\x{FAFF}\x{2F800}-\x{2FA1F}])"
 )
 _SPACE_RUNS = (r"\s+", " {2,}")
+# kitoken's NMT also writes NUL as a space; unlike that of `tokenizers`, it leaves tabs alone.
+_NMT_DELETED = [*range(0x01, 0x09), 0x0B, *range(0x0E, 0x20), 0x7F, 0x8F, 0x9F]
+_NMT_SPACES = "\n\f\r\u1680\u200b\u200c\u200d\u200e\u200f\u2028\u2029▁\ufeff\ufffd"
+_NMT = CustomMap(
+    (*((chr(code), "") for code in _NMT_DELETED), *((space, " ") for space in _NMT_SPACES))
+)
 
 
 def escape(character: str) -> str:
@@ -74,6 +81,8 @@ def _normalize(normalization: Variant) -> list[Step]:
             return _strip(character, left, right)
         case "Collapse", (character,):
             return [_replace(escape(character) + "{2,}", character)]
+        case "NMT", ():
+            return [_NMT, CustomMap((("\0", " "),))]
         case "CharsMap", (charsmap,):
             return [Precompiled(charsmap, by_grapheme=True)]
         case "Replace", (("Regex", (source,)), " $1 ") if source == _BERT_CJK:
@@ -104,7 +113,7 @@ def _strip(character: str, left: int, right: int, kept: str = "") -> list[Step]:
 
 def _can_delete(normalization: Variant) -> bool:
     name, fields = normalization
-    return name in ("Strip", "CharsMap") or (name == "Replace" and not fields[1])
+    return name in ("Strip", "CharsMap", "NMT") or (name == "Replace" and not fields[1])
 
 
 def _prefix_even_if_deleted(earlier: list[Variant], last: Variant) -> list[Step]:
@@ -114,6 +123,8 @@ def _prefix_even_if_deleted(earlier: list[Variant], last: Variant) -> list[Step]
         match normalization:
             case "Strip", (character, left, right) if character != "\0":
                 steps += _strip(character, left, right, kept="\0")
+            case "NMT", ():
+                steps += [_NMT, _replace(r"(?<=[\s\S])\x00", " ")]
             case _ if _spares_nul(normalization):
                 steps += _normalize(normalization)
             case name, _:

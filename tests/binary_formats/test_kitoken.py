@@ -29,6 +29,12 @@ def converted(path):
 
 def case_of(data):
     reference = Kitoken(data)
+    config = reference.config()
+    for step in config["normalization"]:
+        if "CharsMap" in step:
+            # kitoken drops the map's last unit, and aborts on the characters that look it up.
+            step["CharsMap"]["array"].append(0)
+            reference.set_config(config)
 
     def decode(ids, skip):
         return reference.decode(ids, not skip).decode(errors="replace")
@@ -156,6 +162,8 @@ PAIRS = tiktoken_file(
         split("Isolate", String="ab"),
         normalization(strip(1, 2), {"Collapse": {"character": " "}}),
         normalization(extend(pad=True), strip(0, 1)),
+        normalization("NMT"),
+        normalization("NMT", strip(1, 1), extend(pad=False)),
         normalization(strip(2, 9), extend(pad=True)),
         normalization(replace("", String="ab"), extend(pad=False)),
         normalization({"Prepend": {"prepend": "te"}}, replace("$1", Character="e")),
