@@ -1,0 +1,104 @@
+"""`kerastok export`: writes a tokenizer, or a saved Keras model, as a .tflite file."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from kerastok.cli import source
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "export",
+        help="write a tokenizer or a .keras model as a .tflite file",
+        description="Write a .tflite file that takes a text's UTF-8 bytes and runs on stock "
+        "LiteRT. SOURCE is a tokenizer, or a .keras model that starts with one. The file is "
+        "checked against Keras on sample texts before it is written.",
+    )
+    source.add_arguments(parser)
+    parser.add_argument("output", metavar="OUTPUT", help="a path that ends in .tflite")
+    parser.add_argument(
+        "--max-bytes",
+        type=int,
+        metavar="N",
+        help="fix all shapes, as CompiledModel and browsers need; texts are padded with 0xFF",
+    )
+    tokenizer = parser.add_argument_group("for a tokenizer")
+    tokenizer.add_argument(
+        "--signature",
+        action="append",
+        choices=("tokenize", "tokenize_with_offsets", "detokenize", "tokenize_pair"),
+        help="a signature to write; may be repeated (default: the first three)",
+    )
+    tokenizer.add_argument(
+        "--sequence-length", type=int, metavar="N", help="pad and cut the ids to this length"
+    )
+    tokenizer.add_argument(
+        "--no-special-tokens", action="store_true", help="don't add tokens such as [CLS]"
+    )
+    tokenizer.add_argument(
+        "--split-special-tokens",
+        action="store_true",
+        help="treat special tokens in the text as plain text",
+    )
+    model = parser.add_argument_group("for a model")
+    model.add_argument(
+        "--quantization", choices=("int8", "float16"), help="store the weights in this type"
+    )
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    output = Path(arguments.output)
+    if output.suffix.lower() != ".tflite":
+        raise ValueError(f"OUTPUT must end in .tflite, and {arguments.output!r} doesn't.")
+    is_model = Path(arguments.source).suffix == ".keras"
+    layer = _model(arguments) if is_model else _tokenizer(arguments)
+
+    from kerastok.export import export_tflite
+
+    export_tflite(
+        layer,
+        output,
+        arguments.max_bytes,
+        signatures=arguments.signature,
+        quantization=arguments.quantization,
+    )
+    print(f"Wrote {output}: {output.stat().st_size:,} bytes, checked on LiteRT.")
+    return 0
+
+
+def _tokenizer(arguments: argparse.Namespace) -> Any:
+    definition = source.read(arguments)  # before TensorFlow's slow import
+
+    from kerastok.layers import Tokenizer
+
+    return Tokenizer(
+        definition,
+        sequence_length=arguments.sequence_length,
+        add_special_tokens=not arguments.no_special_tokens,
+        split_special_tokens=arguments.split_special_tokens,
+    )
+
+
+def _model(arguments: argparse.Namespace) -> Any:
+    flags = (
+        arguments.sequence_length is not None,
+        arguments.no_special_tokens,
+        arguments.split_special_tokens,
+    )
+    if any(flags):
+        raise ValueError(
+            "A model keeps its tokenizer's settings: leave out --sequence-length, "
+            "--no-special-tokens and --split-special-tokens."
+        )
+
+    import keras
+
+    try:
+        return keras.saving.load_model(arguments.source, compile=False)
+    except TypeError as error:  # how Keras reports a class that it doesn't know
+        raise ValueError(
+            f"Keras can't open {arguments.source}. If the model has layers of your own, load it "
+            "in Python and call kerastok.export_tflite."
+        ) from error
