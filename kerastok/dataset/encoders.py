@@ -15,6 +15,7 @@ from kerastok import formats, kernel, limits
 from kerastok.compile import Compiled
 from kerastok.dataset.tokenizer_arguments import TokenizerArguments
 from kerastok.errors import TokenizerError, UnsupportedError
+from kerastok.terminal import harmless
 
 _log = logging.getLogger(__name__)
 
@@ -49,7 +50,7 @@ def load_tokenizer(source: str | os.PathLike[str], arguments: TokenizerArguments
             raise refusal from None
         _log.warning(
             "%s Its tokenizer.json runs through the tokenizers library instead, which is slower.",
-            refusal,
+            harmless(str(refusal)),
         )
         return JobTokenizer(data, split, _library_encoder(data, split))
     return JobTokenizer(formats.ktok.to_bytes(compiled.definition), split, _own_encoder(compiled))

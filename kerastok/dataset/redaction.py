@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from urllib.parse import unquote
 
+from kerastok.terminal import harmless
+
 HIDDEN = "***"
 
 # A password may hold a "/" that its owner forgot to escape.
@@ -45,4 +47,4 @@ def describe(error: BaseException, secrets: Iterable[str]) -> str:
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         message = message.replace(secret, HIDDEN)
     # Parquet's errors quote bytes of the damaged file, which a terminal must not act on.
-    return "".join(c if c.isprintable() else "?" for c in " ".join(message.split()))
+    return harmless(" ".join(message.split()))

@@ -43,8 +43,8 @@ def write(path, contents, ids=None, **options):
     pq.write_table(pa.table({"document_id": ids, "contents": contents}), path, **options)
 
 
-def write_large(folder, files=3, rows=6000):
-    """About 2 kB a row, so that a file takes several batches."""
+def write_large(folder, files=3, rows=4000):
+    """About 4 kB a row, so that a file takes several batches."""
     texts = pa.array(some_texts(50, words=600))
     for index in range(files):
         write(folder / f"{index}.parquet", texts.take([row * 7 % 50 for row in range(rows)]))

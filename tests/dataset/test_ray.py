@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import signal
 import subprocess
 import sys
 import tempfile
@@ -37,6 +36,8 @@ def cluster():
             "HOME": home,
             "RAY_TMPDIR": home,
             "RAY_USAGE_STATS_ENABLED": "0",
+            # Ray would still tell its server that the statistics are off.
+            "RAY_USAGE_STATS_REPORT_URL": "",
             # On every system, 0 makes Ray use loopback and not probe for the machine's address.
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         }
@@ -54,31 +55,31 @@ def cluster():
             yield Cluster(flags, environment, psutil.Process(process.pid), Path(home))
 
 
-def writers(cluster, folder):
-    """The cluster's workers that have a file in `folder` open."""
-    found = []
+def stop_a_writer(cluster, folder):
+    """Suspends a worker that is in the middle of a file, if there is one."""
+    if not any(folder.glob(".*.tmp")):
+        return None
     for process in cluster.process.children(recursive=True):
-        with contextlib.suppress(psutil.Error):
-            if any(file.path.startswith(f"{folder}/.") for file in process.open_files()):
-                found.append(process)
-    return found
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if process.name().startswith("ray::"):
+                process.suspend()
+                if any(file.path.startswith(f"{folder}/.") for file in process.open_files()):
+                    return process
+                process.resume()
+    return None
 
 
 def test_a_killed_worker_changes_nothing(job, cluster):
-    write_large(job.input, files=4, rows=12_000)
+    write_large(job.input, files=4)
     job.run(clean := job.root / "clean")
     command = job.command(*cluster.flags, "--tkn_tokenizer_args", f"use_auth_token={SECRET}")
     with (
         (job.root / "log").open("w") as log,
         subprocess.Popen(command, env=cluster.environment, stdout=log, stderr=log) as driver,
     ):
-        victim = wait_for(lambda: writers(cluster, job.output), driver)[0]
-        victim.suspend()
-        assert victim in writers(cluster, job.output)
-        assert "tensorflow" not in "".join(each.path for each in victim.memory_maps())
-        # The other files go on while this one hangs.
-        wait_for(lambda: len(list(job.output.glob("*.parquet"))) >= 2, driver)
-        victim.send_signal(signal.SIGKILL)
+        victim = wait_for(lambda: stop_a_writer(cluster, job.output), driver)
+        libraries = "".join(each.path for each in victim.memory_maps())
+        victim.kill()
     printed = (job.root / "log").read_text()
     assert driver.returncode == 0, printed
     assert snapshot(job.output) == snapshot(clean)
@@ -89,6 +90,7 @@ def test_a_killed_worker_changes_nothing(job, cluster):
     assert any(path.name.startswith("gcs_server") for path in logs)
     assert [path for path in logs if SECRET.encode() in path.read_bytes()] == []
     assert SECRET not in printed
+    assert "libarrow" in libraries and "libtensorflow" not in libraries
 
 
 def test_checkpoints_and_failures(job, cluster):

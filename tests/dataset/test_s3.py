@@ -42,7 +42,7 @@ class Bucket:
             key.removeprefix(prefix): self.client.get_object(Bucket=self.name, Key=key)[
                 "Body"
             ].read()
-            for key in (entry["Key"] for entry in listing)
+            for key in (entry["Key"] for entry in listing if entry["Size"])  # not folder markers
         }
 
 
