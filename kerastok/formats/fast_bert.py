@@ -54,15 +54,23 @@ def fast_bert_definition(
     else:
         changes = fast_bert_buffers.read_normalizer(fast_bert_normalizer_model_buffer)
         step = _map_step(changes)
+    if splits and not model.prefix:
+        raise UnsupportedError(
+            "An empty suffix_indicator needs no_pretokenization=True: otherwise tensorflow-text "
+            "loses the words before an unknown one, which kerastok doesn't reproduce. "
+            "WordPieceTokenizer takes an empty suffix_indicator, and keeps them."
+        )
     if splits:
         _refuse_whitespace_tokens(model, changes)
     if not (splits and _has_punctuation(model.prefix)):
         _refuse_tokens_across_indicator(model)
+    glue = DecodeWordPiece(model.prefix, cleanup=False, keeps_bare_prefix=True)
     return Definition(
         model,
         normalizer=(step, TileOffsets()),
         splitter=_WORDS if splits else (),
-        decoder=(DecodeWordPiece(model.prefix, cleanup=False) if model.prefix else DecodeSpaced(),),
+        decoder=(glue if model.prefix else DecodeSpaced(),),
+        pad_token_id=model.vocabulary.index("[PAD]") if "[PAD]" in model.vocabulary else 0,
     )
 
 

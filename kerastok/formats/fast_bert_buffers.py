@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kerastok import limits
+from kerastok.compile.checks import check_limit
 from kerastok.definition import WordPiece
-from kerastok.formats.fields import check_count
 from kerastok.formats.wire import Cursor
 
 # The field numbers of FastWordpieceTokenizerConfig.
@@ -53,7 +53,7 @@ def read_wordpiece(data: bytes) -> tuple[WordPiece, bool]:
     for token_id, token in enumerate(_listed_tokens(table, indicator)):
         if tokens.setdefault(token_id, token) != token:
             raise table.damaged(f"two tokens have the id {token_id}")
-    check_count(max(tokens) + 1, limits.MAX_VOCABULARY_SIZE, "tokens")
+    check_limit("The vocabulary's size", max(tokens) + 1, limits.MAX_VOCABULARY_SIZE)
     vocabulary = tuple(map(tokens.get, range(max(tokens) + 1)))
     model = WordPiece(
         vocabulary, unknown_id, table.decode(indicator), table.number(_MAX_BYTES), "byte"
@@ -96,7 +96,7 @@ class _Table(Cursor):
 
     def __init__(self, data: bytes, kind: str) -> None:
         super().__init__(data, kind)
-        check_count(len(data), limits.MAX_FILE_BYTES, f"bytes in {kind}")
+        check_limit(f"The size of {kind} in bytes", len(data), limits.MAX_FILE_BYTES)
         self._root = self.follow(0)
         self._fields = self._root - self.unpack("<i", self._root)
 
