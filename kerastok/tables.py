@@ -145,7 +145,11 @@ class ReorderMarks:
 
 @dataclass(frozen=True, eq=False)
 class Compose:
-    """Unicode's canonical composition, Hangul included. A composite keeps its starter's span."""
+    """Unicode's canonical composition, Hangul included.
+
+    A composite keeps its starter's span. The marks that remain after it take the last spans of
+    the characters from that starter up to the next one that remains.
+    """
 
     combining_classes: CodePointTable
     pairs: Ints  # [pairs, 3]: starter, following character, composite

@@ -9,7 +9,7 @@ from kerastok.compile.checks import check_definition
 from kerastok.compile.decoding import decode_tables
 from kerastok.compile.models import model_tables
 from kerastok.compile.normalizing import normalize
-from kerastok.compile.steps import lower_steps
+from kerastok.compile.steps import check_growth, lower_steps
 from kerastok.definition import BPE, Definition, TextSlot, TokenSlot
 from kerastok.tables import DecodeTables, EncodeTables, Ints, SpellBytes
 
@@ -47,6 +47,7 @@ def _encode_tables(definition: Definition, split_special_tokens: bool) -> Encode
         *match_tokens(normalized, split_special_tokens),
         *splitter,
     )
+    check_growth(steps)
     before, after = _around_the_text(definition)
     model = model_tables(definition.model, byte_level)
     return EncodeTables(steps, model, trim_tables(definition), before, after)

@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 
 from kerastok import definition as d
-from kerastok import limits
 from kerastok.compile.checks import check_limit, utf8
 from kerastok.definition.alphabet import unspell
 from kerastok.errors import UnsupportedError
 from kerastok.tables import ByteRepair, DecodeTables, IdFlag, Strings
 
+_MAX_GROWTH = 64
 _BYTE_TOKEN = re.compile("<0x([0-9A-Fa-f]{2})>")
 _CLEANUP = [
     *((" " + text, text) for text in [".", "?", "!", ","]),
@@ -43,12 +43,12 @@ def decode_tables(definition: d.Definition) -> Callable[[], DecodeTables]:
     """Checks the decoder now, and gives a function that makes its tables when they are needed."""
     order, growth = "", 1
     for step in definition.decoder:
-        strips_start = "f" in order and isinstance(step, d.DecodeStrip) and step.stop == 0
-        order += "s" if strips_start and step.start == 1 else _LETTERS[type(step)]  # type: ignore[union-attr]
+        strips_one = isinstance(step, d.DecodeStrip) and (step.start, step.stop) == (1, 0)
+        order += "s" if strips_one and "f" in order else _LETTERS[type(step)]
         utf8("".join(field for field in vars(step).values() if isinstance(field, str)))
         if isinstance(step, d.DecodeReplace):
             growth *= len(step.new) + (not step.old) or 1
-    check_limit("The factor by which the decoder could lengthen a token", growth, limits.MAX_STEPS)
+    check_limit("The factor by which the decoder could lengthen a token", growth, _MAX_GROWTH)
     if not _SUPPORTED_ORDERS.fullmatch(order):
         names = ", ".join(type(step).__name__.removeprefix("Decode") for step in definition.decoder)
         raise UnsupportedError(f"The decoder sequence {names} is not supported.")

@@ -1,5 +1,6 @@
 """Lowers normalizer and splitter steps to the few that the engines know."""
 
+import math
 from collections.abc import Iterator
 from functools import cache, lru_cache
 
@@ -33,13 +34,13 @@ def lower_steps(steps: tuple[d.Step, ...]) -> tuple[tables.StepTables, ...]:
             case _:
                 joined.append(draft)
     lowered = tuple(map(_finish, joined))
-    growth = 1
-    for step in lowered:
-        growth *= _growth(step)
-        check_limit(
-            "The factor by which the steps could lengthen a text", growth, limits.MAX_GROWTH
-        )
+    check_growth(lowered)
     return lowered
+
+
+def check_growth(steps: tuple[tables.StepTables, ...]) -> None:
+    growth = math.prod(map(_growth, steps))
+    check_limit("The factor by which the steps could lengthen a text", growth, limits.MAX_GROWTH)
 
 
 def _finish(draft: _Draft) -> tables.StepTables:

@@ -81,7 +81,9 @@ def _divides(automaton: t.Automaton, left: np.ndarray | None, right: int, must_c
             before = np.flatnonzero(possible[:, behind])
             joined = forward[before, ahead]
             if must_cut:
-                same_marks = (marks[joined] == marks[alone]).all()
+                needed = t.Mark.SELECTED if marks[alone] & t.Mark.SELECTED else t.Mark.BEGINS
+                same_marks = (marks[joined] | t.Mark.BEGINS == marks[alone]).all()
+                same_marks &= (marks[joined] & needed).all()
             else:
                 same_marks = not (marks[[*before, *joined, alone]] & t.Mark.SELECTED).any()
             if not same_marks or (forward[joined] != forward[alone]).any():

@@ -24,7 +24,8 @@ class BytePairs : public Model {
     whole_words_ = in.flag();
     auto merges = in.numbers(0, last), ranks = in.numbers(-1, last);
     pairs_.build(ranks.empty() ? listed_pairs(merges) : spelled_pairs(ranks));
-    for (u32 pair = 0; pair < 256 * 256; ++pair) small_pairs_.push_back(pairs_.find(pair / 256, pair % 256));
+    for (u32 pair = 0; pair < 256 * 256; ++pair)
+      small_pairs_.push_back(pairs_.find(pair / 256, pair % 256));
   }
 
   void split(const u8* word, u32 size, WordScratch& scratch) const override {

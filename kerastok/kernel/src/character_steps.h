@@ -99,7 +99,9 @@ class ReorderMarks : public Step {
 
   void run(Workspace& work) const override {
     const Buffer<u8>& text = work.text.bytes;
-    auto by_class = [&](Mark left, Mark right) { return classes_[left.code_point] < classes_[right.code_point]; };
+    auto by_class = [&](Mark left, Mark right) {
+      return classes_[left.code_point] < classes_[right.code_point];
+    };
     Editor editor(work);
     std::vector<Mark> marks;
     std::vector<Span> spans;
@@ -109,7 +111,8 @@ class ReorderMarks : public Step {
       marks.clear();
       spans.clear();
       for (end = at; classes_[beyond_ascii(text, end)]; end += utf8::length(text[end])) {
-        bool has_own_span = is_marker(text[end - 1]) || work.span(end).start != work.span(end - 1).start;
+        bool has_own_span =
+            is_marker(text[end - 1]) || work.span(end).start != work.span(end - 1).start;
         marks.push_back({beyond_ascii(text, end), has_own_span});
         if (has_own_span) spans.push_back(work.span(end));
       }
@@ -118,7 +121,8 @@ class ReorderMarks : public Step {
       editor.remove(at, end);
       Span span = work.span(at - !is_marker(text[at - 1]));
       auto next_span = spans.begin();
-      for (Mark mark : marks) editor.insert_character(mark.code_point, span = mark.has_own_span ? *next_span++ : span);
+      for (Mark mark : marks)
+        editor.insert_character(mark.code_point, span = mark.has_own_span ? *next_span++ : span);
     });
     editor.finish();
   }
@@ -176,7 +180,11 @@ class Compose : public Step {
     if (starter != kNone &&
         (starter + 1 == done.size() || classes_[done.back().code_point] < next_class)) {
       auto composite = composites_.find(key(done[starter].code_point, next.code_point));
-      if (composite != composites_.end()) return void(done[starter].code_point = composite->second);
+      if (composite != composites_.end()) {
+        done[starter].code_point = composite->second;
+        for (size_t at = done.size(); --at > starter;) std::swap(done[at].span, next.span);
+        return;
+      }
     }
     if (!next_class) starter = done.size();
     done.push_back(next);

@@ -146,7 +146,8 @@ inline u32 least(const u32* keys, size_t count) {
   auto four = [&](size_t at) { return load<Floats>(keys + at); };
   Floats found = four(0);
   for (size_t at = 0; at < count; at += 16)
-    found = lesser(found, lesser(lesser(four(at), four(at + 4)), lesser(four(at + 8), four(at + 12))));
+    found =
+        lesser(found, lesser(lesser(four(at), four(at + 4)), lesser(four(at + 8), four(at + 12))));
   float result = lesser(lesser(found[0], found[1]), lesser(found[2], found[3]));
   return load<u32>(&result);
 }

@@ -1,0 +1,152 @@
+"""What is particular to the kernel: vector and scalar paths, caches, seams and threads."""
+
+import functools
+import itertools
+import os
+import random
+import string
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import tokenizers
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kerastok import formats, limits
+from kerastok.compile import Compiled
+from kerastok.kernel import Kernel
+from kerastok.kernel.binding import Program
+from kerastok.kernel.program import tokenizer_program
+from tests.data import ROOT, TRICKY, hub_file, shared, texts
+from tests.kernel.samples import PROSE
+
+GPT2, BERT, T5 = "openai-community/gpt2", "google-bert/bert-base-uncased", "google-t5/t5-small"
+ROBERTA, MODERN = "FacebookAI/roberta-base", "answerdotai/ModernBERT-base"
+
+
+@functools.cache
+def both(name):
+    path = hub_file(name) if "/" in name else shared(f"tokenizers/{name}.json")
+    return Kernel(Compiled(formats.read(path))), tokenizers.Tokenizer.from_file(str(path))
+
+
+def rows(batch):
+    return [batch.ids[start:end].tolist() for start, end in itertools.pairwise(batch.row_splits)]
+
+
+def expected(reference, inputs):
+    return [encoding.ids for encoding in reference.encode_batch_fast(inputs)]
+
+
+def long_text(seed, parts):
+    chance = random.Random(seed)
+    choices = [*TRICKY, *["a ", "z  ", " <mask>", " [MASK]", "</s> ", "<s>", "e \u0301"] * 8]
+    return "".join(chance.choices(choices, k=parts))
+
+
+@pytest.mark.parametrize("name", [GPT2, BERT, T5])
+@given(st.lists(texts(max_size=80), max_size=4))
+def test_vector_or_scalar_path_matches_the_reference(name, inputs):
+    kernel, reference = both(name)
+    assert rows(kernel.tokenize_texts(inputs, template=True)) == expected(reference, inputs)
+
+
+ILL_FORMED = [b"\x80", b"\xc0\x80", b"\xc2", b"\xe0\x9f\xbf", b"\xe2\x82", b"\xed\xa0\x80"]
+ILL_FORMED += [b"\xf0\x8f\xbf\xbf", b"\xf0\x9f\x98", b"\xf4\x90\x80\x80", b"\xfd", b"\xfe", b"\xff"]
+
+
+@pytest.mark.parametrize("fault", ILL_FORMED)
+def test_vector_or_scalar_path_repairs_a_fault_at_any_place(fault):
+    kernel, reference = both(GPT2)
+    inputs = [b"a" * at + fault + b"z" * rest for at in range(100) for rest in (0, 1, 2, 70)]
+    batch = kernel.tokenize_texts(inputs, template=True, unit="byte")
+    assert rows(batch) == expected(reference, [data.decode(errors="replace") for data in inputs])
+    assert batch.ends[batch.row_splits[1:] - 1].tolist() == list(map(len, inputs))
+
+
+def test_the_scalar_path():
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "vector_or_scalar"]
+    environment = {**os.environ, "KERASTOK_SIMD": "0"}
+    done = subprocess.run(command, env=environment, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize("name", [GPT2, BERT, T5, ROBERTA, MODERN, "llama2", "mistral03"])
+def test_a_long_text_is_divided_without_changing_its_ids(name):
+    kernel, reference = both(name)
+    assert kernel.tokenizer.data[-4] == 1, "this tokenizer should have seams"
+    inputs = ["tea", long_text(1, 60_000), "", long_text(2, 30_000)]
+    right = expected(reference, inputs)
+    for threads in (1, 2):
+        assert rows(kernel.tokenize_texts(inputs, template=True, threads=threads)) == right
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda t: t.add_tokens(["a z"]),
+        lambda t: t.add_tokens([tokenizers.AddedToken("za", rstrip=True)]),
+        lambda t: t.add_tokens([tokenizers.AddedToken(" z", single_word=True)]),
+        lambda t: setattr(t, "normalizer", tokenizers.normalizers.Strip()),
+        lambda t: setattr(t, "normalizer", tokenizers.normalizers.Replace(" ", "")),
+        lambda t: setattr(t, "normalizer", tokenizers.normalizers.Replace("a ", "b")),
+        lambda t: setattr(t, "normalizer", tokenizers.normalizers.Prepend("x")),
+        lambda t: setattr(t.pre_tokenizer, "use_regex", False),
+        lambda t: setattr(t.pre_tokenizer, "add_prefix_space", True),
+    ],
+)
+def test_steps_that_look_across_a_space_keep_their_ids_in_a_long_text(change):
+    reference = tokenizers.Tokenizer.from_file(str(hub_file(GPT2)))
+    change(reference)
+    kernel = Kernel(Compiled(formats.read(reference.to_str().encode())))
+    inputs = ["za " * 20_000]
+    assert rows(kernel.tokenize_texts(inputs, template=True)) == expected(reference, inputs)
+
+
+def test_ids_stay_right_when_the_word_cache_fills_and_starts_again():
+    kernel, reference = both(BERT)
+    chance = random.Random(0)
+    sizes = chance.choices([5, 6, 7, 16, 17, 30], k=330_000)
+    words = ["".join(chance.choices(string.ascii_lowercase, k=size)) for size in sizes]
+    kernel.tokenize_texts([" ".join(words)], template=True)
+    inputs = words[::100] * 2
+    assert rows(kernel.tokenize_texts(inputs, template=True)) == expected(reference, inputs)
+
+
+def test_parallel_calls_give_the_same_ids():
+    kernel, reference = both(ROBERTA)
+    batches = [[long_text(seed, 500), *PROSE] for seed in range(64)]
+    with ThreadPoolExecutor(8) as pool:
+        results = pool.map(lambda batch: rows(kernel.tokenize_texts(batch, template=True)), batches)
+    assert list(results) == [expected(reference, batch) for batch in batches]
+
+
+def test_a_text_past_the_limit_is_refused():
+    size = limits.MAX_TEXT_BYTES + 1
+    with pytest.raises(ValueError, match=f"Text 1 has {size} bytes.*1 GiB"):
+        both(GPT2)[0].tokenize(np.zeros(size, np.uint8), [0, 0, size], template=True)
+
+
+@pytest.mark.parametrize("bad", [-1, 50257, 2**31 - 1])
+def test_an_id_outside_the_vocabulary_is_named(bad):
+    with pytest.raises(ValueError, match=f"The id {bad} is not in the vocabulary"):
+        both(GPT2)[0].detokenize([1, bad], [0, 2], skip_special_tokens=False)
+
+
+@pytest.mark.parametrize("splits", [[], [-1, 1], [0, 3], [2, 1]])
+def test_row_splits_must_fit(splits):
+    kernel = both(GPT2)[0]
+    with pytest.raises(ValueError, match="row splits"):
+        kernel.tokenize(np.zeros(2, np.uint8), splits, template=True)
+    with pytest.raises(ValueError, match="row splits"):
+        kernel.detokenize([1, 2], splits, skip_special_tokens=False)
+
+
+def test_cut_off_tables_are_refused():
+    tables = tokenizer_program(Compiled(formats.read(hub_file(BERT))))
+    for size in [0, 3, *range(4, len(tables), len(tables) // 20), len(tables) - 1]:
+        with pytest.raises(ValueError, match="tables are damaged"):
+            Program(tables[:size])
