@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from kerastok.terminal import harmless
 
-_COMMANDS = ("encode", "decode", "inspect", "convert", "dataset")
+_COMMANDS = ("encode", "decode", "inspect", "convert", "export", "dataset")
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE
 _EXAMPLES = """examples:
   kerastok encode openai-community/gpt2 "Hello, world"
