@@ -40,7 +40,7 @@ def on_engines(names, quick_on_portable):
 
 
 def reference_offsets_are_off(definition, tokenizer):
-    """The texts that docs/formats.md lists under "Where `tokenizers`' offsets are off"."""
+    """The texts that docs/formats.md lists under "Offsets"."""
     model = definition.model
     maps = any(isinstance(step, Precompiled) for step in definition.normalizer)
     byte_level = any(isinstance(s, ByteLevel) for s in definition.normalizer + definition.splitter)

@@ -1,4 +1,4 @@
-"""Folders. The expected ids of published models are those of `transformers` 4.57's AutoTokenizer."""
+"""Folders. The ids in EXPECTED are those of `transformers` 4.57's AutoTokenizer."""
 
 import json
 import shutil
