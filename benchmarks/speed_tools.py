@@ -1,4 +1,4 @@
-"""Times one tool in its own process and environment: a JSON request a line in, an answer a line out.
+"""Times tools in a process of their own: a JSON request a line in, and an answer a line out.
 
 The peers need versions that can't share an environment, so this imports each only when asked.
 """

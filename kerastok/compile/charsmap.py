@@ -6,7 +6,7 @@ from kerastok import limits, patterns
 from kerastok.compile.checks import check_limit, utf8
 from kerastok.definition import Precompiled
 from kerastok.errors import TokenizerError
-from kerastok.tables import Ints, Rewrite, Strings
+from kerastok.tables import Rewrite, Strings
 
 _BYTES = np.arange(1, 256)
 
@@ -41,7 +41,7 @@ def rewrite_tables(step: Precompiled) -> Rewrite:
     )
 
 
-def _walk(units: Ints, bases: Ints) -> tuple[np.ndarray, int]:
+def _walk(units: np.ndarray, bases: np.ndarray) -> tuple[np.ndarray, int]:
     """Which nodes some key passes, and the longest key's size."""
     reached = np.zeros(len(units), np.bool_)
     # A state is a base, times 4, plus the bytes that the current character still lacks.

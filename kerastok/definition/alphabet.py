@@ -16,7 +16,7 @@ def spell(data: bytes) -> str:
     >>> spell(b" tea")
     'Ġtea'
     """
-    return codecs.charmap_decode(data, "strict", ALPHABET)[0]  # type: ignore[arg-type]
+    return codecs.charmap_decode(data, "strict", ALPHABET)[0]
 
 
 def unspell(token: str) -> bytes | None:

@@ -29,7 +29,7 @@ class Batch(NamedTuple):
 
 
 class Program:
-    """Tables that the kernel holds open. An op that is given `data` shares them and their caches."""
+    """Tables that the kernel holds open. An op given `data` shares them and their caches."""
 
     def __init__(self, tables: bytes) -> None:
         self.data = np.frombuffer(os.urandom(16) + tables, np.uint8)

@@ -28,7 +28,7 @@ def library() -> ctypes.CDLL:
         )
     # Global, so that the library of ops finds these functions.
     loaded = ctypes.CDLL(str(library_path("_kernel")), ctypes.RTLD_GLOBAL)
-    array, results = [c_void_p, c_int64], [Allocate, c_void_p, c_char_p]
+    array, results = (c_void_p, c_int64), (Allocate, c_void_p, c_char_p)
     loaded.kerastok_open.argtypes = [*array, c_char_p]
     loaded.kerastok_open.restype = c_void_p
     loaded.kerastok_close.argtypes = [c_void_p]

@@ -12,7 +12,7 @@ _LETTERS = np.arange(ord("a"), ord("z") + 1)
 
 
 def has_seams(steps: tuple[t.StepTables, ...]) -> bool:
-    # The characters that may stand left of the seam by now (None for any, or none), and right of it.
+    # What may stand left of the seam by now (None for any character, or none), and right of it.
     left: np.ndarray | None = _LETTERS
     right = ord(" ")
     for step in steps:
