@@ -44,6 +44,10 @@ _NMT_SPACES = "\n\f\r\u1680\u200b\u200c\u200d\u200e\u200f\u2028\u2029▁\ufeff\u
 _NMT = CustomMap(
     (*((chr(code), "") for code in _NMT_DELETED), *((space, " ") for space in _NMT_SPACES))
 )
+# kitoken's graphemes predate these marks, so a NUL keeps each apart from the character before it.
+_NEW_MARKS = "".join(map(chr, [0x897, *range(0x1ACF, 0x1ADE), *range(0x1AE0, 0x1AEC)]))
+_DETACH_NEW_MARKS = CustomMap(tuple((mark, "\0" + mark) for mark in _NEW_MARKS))
+_REJOIN_NEW_MARKS = Replace(Pattern(rf"\x00(?=[{_NEW_MARKS}])", "rust"), "")
 
 
 def escape(character: str) -> str:
@@ -84,7 +88,7 @@ def _normalize(normalization: Variant) -> list[Step]:
         case "NMT", ():
             return [_NMT, CustomMap((("\0", " "),))]
         case "CharsMap", (charsmap,):
-            return [Precompiled(charsmap, by_grapheme=True)]
+            return [_DETACH_NEW_MARKS, Precompiled(charsmap, by_grapheme=True), _REJOIN_NEW_MARKS]
         case "Replace", (("Regex", (source,)), " $1 ") if source == _BERT_CJK:
             return [BertNormalize(clean_text=False)]
         case "Replace", (("Regex", _), content) if "$" in content:

@@ -119,7 +119,7 @@ def corpus_sample(engine):
 
 def check_everything(case):
     """The whole corpora, and every code point beside a letter, a digit, a quote and spaces."""
-    uses = [f"{c}a{c} 1{c}'{c}\n" for c in every_code_point()]
+    uses = [f"{c}aª{c} 1{c}'{c}\n" for c in every_code_point()]
     case.check_ids("native", ["".join(uses[i : i + 16]) for i in range(0, len(uses), 16)])
     for name in CORPORA:
         case.check_ids("native", corpus(name))

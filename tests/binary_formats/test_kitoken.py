@@ -33,7 +33,7 @@ def case_of(data):
     for step in config["normalization"]:
         if "CharsMap" in step:
             # kitoken drops the map's last unit, and aborts on the characters that look it up.
-            step["CharsMap"]["array"].append(0)
+            step["CharsMap"]["map"]["array"].append(0)
             reference.set_config(config)
 
     def decode(ids, skip):
@@ -69,6 +69,11 @@ def test_real_files(name, engine):
     vocabulary = case.definition.vocabulary()
     high_bytes = {i for i, token in enumerate(vocabulary) if token and token.startswith("<0x")}
     case.check_decoded(engine, case.random_ids(engine, leave_out=high_bytes))
+
+
+def test_graphemes_are_kitokens(engine):
+    marks = map(chr, [*range(0x890, 0x904), *range(0x1AB0, 0x1AF0)])
+    real("t5.json").check_ids(engine, [f"{mark}aª{mark}b\0{mark}" for mark in marks])
 
 
 def test_wordpiece(engine):
