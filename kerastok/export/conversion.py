@@ -29,7 +29,9 @@ def convert(functions: dict[str, Any], quantization: Quantization | None) -> byt
         try:
             return bytes(converter.convert())
         except Exception as error:  # its class is private
-            raise ConversionError(str(error)) from None
+            # The rest of its report is a listing of the whole program.
+            lines = [line for line in str(error).splitlines() if "error: " in line]
+            raise ConversionError("\n".join(lines) or str(error)) from None
 
 
 def foreign_ops(content: bytes) -> list[str]:

@@ -35,8 +35,13 @@ def describe(model: keras.Model, report: str) -> str:
     layers = private_api.all_layers(model)
     paths = (_MARK.findall(name) for name in re.findall(r"[\w./-]+", report))
     innermost = dict.fromkeys(int(path[-1]) for path in paths if path)
-    names = [f"{layers[n].name!r} ({type(layers[n]).__name__})" for n in innermost]
-    return f"layer {' and the layer '.join(names)}" if names else f"model {model.name!r}"
+    return " and the ".join(_name(layers[n]) for n in innermost) or _name(model)
+
+
+def _name(layer: keras.Layer) -> str:
+    if isinstance(layer, keras.Model):
+        return f"model {layer.name!r}"
+    return f"layer {layer.name!r} ({type(layer).__name__})"
 
 
 def _in_scope(call: Callable[..., Any], scope: str) -> Callable[..., Any]:

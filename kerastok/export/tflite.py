@@ -89,5 +89,5 @@ def _explained(source: keras.Layer, report: str) -> ExportError:
     ops = ", ".join(dict.fromkeys(re.findall(r"'tf\.(\w+)' op", report)))
     return ExportError(
         f"The {scopes.describe(source, report)} can't be converted to LiteRT's builtin ops"
-        f"{ops and f', as it needs {ops}'}. Replace it, or export the tokenizer alone."
+        f"{ops and f', as it needs {ops}'}. Replace that part, or export the tokenizer alone."
     )

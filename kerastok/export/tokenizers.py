@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from kerastok.engines.layout import template_slots
+from kerastok.definition import TokenSlot
 from kerastok.engines.portable import PortableEngine
 from kerastok.engines.rows import require
 from kerastok.export import texts
@@ -42,10 +42,10 @@ def _row_length(layer: Tokenizer, max_bytes: int | None, pair: bool = False) -> 
     """The layer's length; or else, where shapes are fixed, room for a token from every byte."""
     if layer.sequence_length is not None or max_bytes is None:
         return layer.sequence_length
-    slots = template_slots(
-        layer.definition.template, pair=pair, add_special_tokens=layer.add_special_tokens
-    )
-    return len(slots) + (1 + pair) * (max_bytes + _PREFIX_TOKENS - 1)
+    template = layer.definition.template
+    slots = template.pair if pair else template.single
+    added = sum(isinstance(slot, TokenSlot) for slot in slots) if layer.add_special_tokens else 0
+    return added + (1 + pair) * (max_bytes + _PREFIX_TOKENS)
 
 
 def _padded(values: tf.Tensor, length: int, fill: int, side: str = "right") -> tf.Tensor:
