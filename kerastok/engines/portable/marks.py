@@ -9,6 +9,7 @@ from kerastok.engines.portable.arrays import (
     following,
     indices,
     keep,
+    last_where,
     next_where,
     positions,
     previous,
@@ -33,31 +34,31 @@ class ReorderMarks:
 
     def __call__(self, text: Text, source: tf.Tensor) -> Text:
         classes = self._classes(text.codes)
-
-        def reordered() -> tf.Tensor:
-            runs = count_through(tf.equal(classes, 0) | run_begins(text.pieces))
-            marks = indices(classes > 0)
-            order = tf.gather(marks, _stable_order(tf.gather(classes, marks)))
-            order = tf.gather(order, _stable_order(tf.gather(runs, order)))
-            return put(text.codes, marks, tf.gather(text.codes, order))
-
         misplaced = (classes > 0) & (classes < previous(classes, 0))
-        return text._replace(codes=if_any(misplaced, reordered, text.codes))
+        return if_any(misplaced, lambda: self._reorder(text, classes, misplaced), text)
 
-
-def _hangul_pairs() -> tables.Ints:
-    syllables = np.arange(19 * 21 * 28)
-    lead, vowel, tail = syllables // (21 * 28), syllables // 28 % 21, syllables % 28
-    firsts = np.where(tail, 0xAC00 + syllables - tail, 0x1100 + lead)
-    seconds = np.where(tail, 0x11A7 + tail, 0x1161 + vowel)
-    return np.column_stack([firsts, seconds, 0xAC00 + syllables]).astype(np.int32)
+    def _reorder(self, text: Text, classes: tf.Tensor, misplaced: tf.Tensor) -> Text:
+        begins = run_begins(text.pieces)
+        runs = last_where(tf.equal(classes, 0) | begins)
+        unsorted = tally(keep(misplaced & ~begins, runs)[0], tf.size(runs)) > 0
+        marks = indices((classes > 0) & tf.gather(unsorted, runs))
+        order = tf.gather(marks, _stable_order(tf.gather(classes, marks)))
+        order = tf.gather(order, _stable_order(tf.gather(runs, order)))
+        text = text._replace(codes=put(text.codes, marks, tf.gather(text.codes, order)))
+        if not text.spans:
+            return text
+        owns = begins | run_begins(text.spans["starts"])
+        owners = tf.concat([[0], keep(tf.gather(owns, marks), marks)[0]], 0)
+        sources = tf.gather(owners, count_through(tf.gather(owns, order)))
+        sources = tf.maximum(sources, tf.gather(runs, marks))
+        return text.take(put(positions(runs), marks, sources), text.codes)
 
 
 class Compose:
     """Every starter takes in what it can, and those that an earlier one took in are ignored."""
 
     def __init__(self, step: tables.Compose) -> None:
-        pairs = np.unique(np.vstack([step.pairs.reshape(-1, 3), _hangul_pairs()]), axis=0)
+        pairs = step.pairs
         # Following characters get the lowest numbers, so that one comparison finds them.
         seconds = np.unique(pairs[:, 1])
         alphabet = np.append(seconds, np.setdiff1d(pairs, seconds))

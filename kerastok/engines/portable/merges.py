@@ -86,7 +86,8 @@ class Merges:
         nexts = tf.where(run_ends(words), 0, here + 1)
         words, firsts = count_through(begins) - 1, indices(begins)
         count, places = tf.size(firsts), here % RADIX
-        idle = tf.gather(firsts, words) + (NEVER + NEVER // 2 - 1)  # names no place in the word
+        # Above every key, and with the place before the word, so that nothing in it goes.
+        idle = tf.gather((firsts - 1) % RADIX + (tf.int32.max + 1 - RADIX), words)
 
         def merge(_found: tf.Tensor, symbols: tf.Tensor, nexts: tf.Tensor) -> State:
             found, slots = self._pairs.find(symbols, tf.gather(symbols, nexts))
