@@ -2,8 +2,8 @@
 
     python scripts/regenerate_unicode.py [ARCHIVE ...]
 
-It needs tokenizers 0.23, tiktoken and tensorflow-text, and takes a few minutes. A change in the
-data changes users' ids, so read `git status` afterwards.
+It needs tokenizers 0.23, tiktoken, kitoken and tensorflow-text, and takes a few minutes. A change
+in the data changes users' ids, so read `git status` afterwards.
 """
 
 import argparse
@@ -14,12 +14,14 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import tiktoken
 from numpy.typing import NDArray
-from tokenizers import Regex, normalizers, pre_tokenizers
+from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 
+from kerastok.definition.alphabet import ALPHABET
 from kerastok.tables import CODE_POINTS
 from kerastok.unicode import storage
 
 Arrays = dict[str, NDArray]
+Normalize = Callable[[str], str]
 Finder = Callable[[str, str], str]  # the characters of a text that an expression matches
 
 EVERY = "".join(chr(c) for c in range(CODE_POINTS) if not 0xD800 <= c < 0xE000)
@@ -73,13 +75,13 @@ def chunks(text: str, size: int = 8192) -> list[str]:
     return [text[start : start + size] for start in range(0, len(text), size)]
 
 
-def normalize_each(normalizer: normalizers.Normalizer, template: str = "{}") -> list[str]:
+def normalize_each(normalize: Normalize, template: str = "{}") -> list[str]:
     """The normalizer's result for the template around each character."""
     results = []
     for chunk in chunks(EVERY.replace(SEPARATOR, "")):
         text = SEPARATOR.join(map(template.format, chunk))
-        results += normalizer.normalize_str(text).split(SEPARATOR)
-    results.insert(ord(SEPARATOR), normalizer.normalize_str(template.format(SEPARATOR)))
+        results += normalize(text).split(SEPARATOR)
+    results.insert(ord(SEPARATOR), normalize(template.format(SEPARATOR)))
     return results
 
 
@@ -90,32 +92,53 @@ def cut_out(pre_tokenizer: pre_tokenizers.PreTokenizer) -> set[str]:
     return set(EVERY).difference(*(piece for piece in pieces if len(split("a" + piece[0])) == 1))
 
 
-def probe_combining_classes(nfd: dict[int, str]) -> NDArray:
-    """Only the order of classes shows, so Python names them: a class never changes."""
+def probe_combining_classes(decompose: Normalize, nfd: dict[int, str]) -> NDArray:
+    """Only the order of classes shows, so each takes its number from a mark that Python knows."""
     lowest, highest = "\u0334", "\u0345"
-    results = normalize_each(normalizers.NFD(), highest + "{}" + lowest)
+    results = zip(EVERY, normalize_each(decompose, highest + "{}" + lowest), strict=True)
     marks = [
         c
-        for c, result in zip(EVERY, results, strict=True)
+        for c, result in results
         if (unicodedata.combining(c) if ord(c) in nfd else result[0] != highest)
     ]
-    for order in (marks, marks[::-1]):
-        text = "".join(c for c in order if ord(c) not in nfd)
-        if normalizers.NFD().normalize_str(text) != "".join(
-            sorted(text, key=unicodedata.combining)
-        ):
-            raise SystemExit("tokenizers has marks that this Python lacks: use a newer Python.")
-    return np.array([code_points(marks), list(map(unicodedata.combining, marks))], np.int32)
+    examples = {unicodedata.combining(c): c for c in marks[::-1] if unicodedata.combining(c)}
+
+    def class_of(mark: str) -> int:
+        for number, other in examples.items():
+            if all(
+                decompose(a + b) == decompose(a) + decompose(b)
+                for a, b in ((mark, other), (other, mark))
+            ):
+                return number
+        raise SystemExit(f"{mark!a} has a class that this Python lacks: use a newer Python.")
+
+    return np.array([code_points(marks), list(map(class_of, marks))], np.int32)
 
 
-def probe_compositions(nfd: dict[int, str]) -> NDArray:
-    compose = normalizers.NFC().normalize_str
-    rows = [
+def probe_normal_forms(form: Callable[[str], Normalize], suffix: str = "") -> Arrays:
+    nfd, nfkd = (changes(normalize_each(form(name))) for name in ("NFD", "NFKD"))
+    compose = form("NFC")
+    compositions = [
         (ord(compose(parts[:-1])), ord(parts[-1]), composite)
         for composite, parts in nfd.items()
         if compose(parts) == chr(composite)
     ]
-    return np.diff(rows, axis=0, prepend=0).astype(np.int32)
+    return pack({}, {f"nfd{suffix}": nfd, f"nfkd{suffix}": nfkd}) | {
+        "combining_classes": probe_combining_classes(form("NFD"), nfd),
+        "compositions": np.diff(compositions, axis=0, prepend=0).astype(np.int32),
+    }
+
+
+def kitoken_form(name: str) -> Normalize:
+    """kitoken shows its normalized text as the ids of a vocabulary of bytes."""
+    import kitoken
+
+    model = models.BPE({character: byte for byte, character in enumerate(ALPHABET)}, [])
+    source = Tokenizer(model)
+    source.normalizer = getattr(normalizers, name)()
+    source.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer = kitoken.Kitoken.from_tokenizers(source.to_str().encode())
+    return lambda text: bytes(tokenizer.encode(text)).decode()
 
 
 def probe_tokenizers() -> Arrays:
@@ -125,15 +148,13 @@ def probe_tokenizers() -> Arrays:
 
     sources = {
         "lowercase": normalizers.Lowercase(),
-        "nfd": normalizers.NFD(),
-        "nfkd": normalizers.NFKD(),
         "nmt": normalizers.Nmt(),
         "strip_marks": normalizers.StripAccents(),
         "bert_clean": bert("clean_text"),
         "bert_space_cjk": bert("handle_chinese_chars"),
         "strip_nonspacing_marks": bert("strip_accents"),
     }
-    maps = {name: changes(normalize_each(source)) for name, source in sources.items()}
+    maps = {name: changes(normalize_each(source.normalize_str)) for name, source in sources.items()}
     # BertNormalizer decomposes before it filters, and only the filter is wanted.
     maps["strip_nonspacing_marks"] = {
         c: text for c, text in maps["strip_nonspacing_marks"].items() if not text
@@ -144,10 +165,8 @@ def probe_tokenizers() -> Arrays:
         "punctuation": cut_out(pre_tokenizers.Punctuation()),
         "word": set(EVERY) - cut_out(pre_tokenizers.Whitespace()),
     }
-    return pack(sets, maps) | {
-        "combining_classes": probe_combining_classes(maps["nfd"]),
-        "compositions": probe_compositions(maps["nfd"]),
-    }
+    forms = probe_normal_forms(lambda name: getattr(normalizers, name)().normalize_str)
+    return pack(sets, maps) | forms
 
 
 def probe_tensorflow_text() -> Arrays:
@@ -271,6 +290,7 @@ PROBES: dict[str, Callable[[], Arrays]] = {
     "rust": functools.partial(probe_regex, find_with_tiktoken),
     "tensorflow_text": probe_tensorflow_text,
     "graphemes": probe_graphemes,
+    "kitoken": functools.partial(probe_normal_forms, kitoken_form, "_kitoken"),
 }
 
 

@@ -21,6 +21,7 @@ from kerastok.formats.vocabulary import VocabularySource, read_vocabulary
 
 _CASED, _UNCASED = "fast_bert_cased", "fast_bert_uncased"
 _WHITESPACE, _PUNCTUATION = "fast_bert_whitespace", "fast_bert_punctuation"
+_LONGEST_CHARACTER = 4  # bytes
 _WORDS = (
     Split(Pattern(_WHITESPACE, "class"), "removed"),
     Split(Pattern(_PUNCTUATION, "class"), "isolated"),
@@ -54,13 +55,8 @@ def fast_bert_definition(
     else:
         changes = fast_bert_buffers.read_normalizer(fast_bert_normalizer_model_buffer)
         step = _map_step(changes)
-    if splits and not model.prefix:
-        raise UnsupportedError(
-            "An empty suffix_indicator needs no_pretokenization=True: otherwise tensorflow-text "
-            "loses the words before an unknown one, which kerastok doesn't reproduce. "
-            "WordPieceTokenizer takes an empty suffix_indicator, and keeps them."
-        )
     if splits:
+        _refuse_faulty_options(model)
         _refuse_whitespace_tokens(model, changes)
     if not (splits and _has_punctuation(model.prefix)):
         _refuse_tokens_across_indicator(model)
@@ -118,6 +114,21 @@ def _can_write(changes: dict[int, str], character: str) -> bool:
 
 def _has_punctuation(text: str) -> bool:
     return bool(unicode.character_set(_PUNCTUATION)[list(map(ord, text))].any())
+
+
+def _refuse_faulty_options(model: WordPiece) -> None:
+    if not model.prefix:
+        raise UnsupportedError(
+            "An empty suffix_indicator needs no_pretokenization=True: otherwise tensorflow-text "
+            "loses the words before an unknown one, which kerastok doesn't reproduce. "
+            "WordPieceTokenizer takes an empty suffix_indicator, and keeps them."
+        )
+    if (model.max_word_length or 0) < _LONGEST_CHARACTER:
+        raise UnsupportedError(
+            f"max_bytes_per_word below {_LONGEST_CHARACTER} needs no_pretokenization=True: "
+            "otherwise tensorflow-text breaks up the word after a longer punctuation mark, which "
+            "kerastok doesn't reproduce."
+        )
 
 
 def _refuse_whitespace_tokens(model: WordPiece, changes: dict[int, str]) -> None:

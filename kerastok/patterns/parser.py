@@ -4,6 +4,7 @@ import re
 
 from kerastok.patterns import sets
 from kerastok.patterns.folding import refuse_long_folds
+from kerastok.patterns.rewrites import refuse_rewritten
 from kerastok.patterns.scanner import Scanner
 from kerastok.patterns.sets import EVERYTHING, Characters
 from kerastok.patterns.tree import (
@@ -52,7 +53,9 @@ def parse(source: str, syntax: str) -> Node:
     tree = parser.choice(flags, depth=0)
     if not parser.at_end():
         raise Refusal(f"the ')' at position {parser.position} closes no group")
-    if parser.has_folded_literals:
+    if parser.is_rust:
+        refuse_rewritten(tree)
+    elif parser.has_folded_literals:
         refuse_long_folds(tree, sets.folds(syntax, "long_folds"))
     return tree
 
@@ -87,20 +90,21 @@ class _Parser(Scanner):
         least, most = _COUNTS.get(found[0]) or _interval(found)
         if most is not None and least > most:
             raise self.unsupported("the reversed count", found.start(), len(found[0]))
-        if most != 1 and can_be_empty(body):
-            # Libraries differ on when an empty round ends the loop.
-            raise Refusal(f"it repeats what can be empty, at position {found.start()}")
         # To Oniguruma, the second sign of {n}? and {n,m}+ is a quantifier of its own.
         counted = found[0] not in _COUNTS and not self.is_rust
+        looped_again = counted and self.at("+")
+        if (most != 1 or looped_again) and (can_be_empty(body) or (looped_again and least == 0)):
+            # Libraries differ on when an empty round ends the loop.
+            raise Refusal(f"it repeats what can be empty, at position {found.start()}")
         if self.take("?"):
             if counted and not found[2]:
                 return Repeat(Repeat(body, least, most), 0, 1)
             lazy = Repeat(body, least, most, lazy=True)
             return Atomic(lazy) if self.is_rust and self.take("+") else lazy
         greedy = Repeat(body, least, most)
-        if counted:
-            return self._quantified(greedy) if self.at("+") else greedy
-        return Atomic(greedy) if self.take("+") else greedy
+        if not self.take("+"):
+            return greedy
+        return Repeat(greedy, 1, None) if counted else Atomic(greedy)
 
     def _atom(self, flags: Flags, depth: int) -> Node:
         start = self.position

@@ -6,6 +6,7 @@ callers: don't change them.
 """
 
 import functools
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,9 @@ from kerastok.errors import UnsupportedError
 from kerastok.tables import CODE_POINTS, Ints
 from kerastok.unicode import storage
 
-_ARCHIVES = ("tokenizers", "tensorflow_text", "graphemes")
+Source = Literal["tokenizers", "kitoken"]
+
+_ARCHIVES = ("tokenizers", "tensorflow_text", "graphemes", "kitoken")
 
 
 def _archive_with(kind: str, name: str) -> str:
@@ -49,7 +52,8 @@ def character_map(name: str) -> dict[int, str]:
 
     From `tokenizers`: "lowercase", "nfd", "nfkd", "nmt", "strip_marks" (its StripAccents), and
     BertNormalizer's "bert_clean", "bert_space_cjk" and "strip_nonspacing_marks". From
-    tensorflow-text's FastBertNormalizer: "fast_bert_cased" and "fast_bert_uncased".
+    tensorflow-text's FastBertNormalizer: "fast_bert_cased" and "fast_bert_uncased". From
+    kitoken: "nfd_kitoken" and "nfkd_kitoken".
 
     >>> "Tea½".translate(character_map("nfkd"))
     'Tea1⁄2'
@@ -60,9 +64,9 @@ def character_map(name: str) -> dict[int, str]:
 
 
 @functools.cache
-def combining_classes() -> Ints:
+def combining_classes(source: Source = "tokenizers") -> Ints:
     """Each code point's canonical combining class."""
-    marks, classes = storage.read("tokenizers", "combining_classes")
+    marks, classes = storage.read(source, "combining_classes")
     dense = np.zeros(CODE_POINTS, np.int32)
     dense[marks] = classes
     dense.flags.writeable = False
@@ -70,8 +74,8 @@ def combining_classes() -> Ints:
 
 
 @functools.cache
-def compositions() -> Ints:
+def compositions(source: Source = "tokenizers") -> Ints:
     """Rows of a starter, a following character and their composite, Hangul included."""
-    rows = np.cumsum(storage.read("tokenizers", "compositions"), axis=0, dtype=np.int32)
+    rows = np.cumsum(storage.read(source, "compositions"), axis=0, dtype=np.int32)
     rows.flags.writeable = False
     return rows
