@@ -1,6 +1,9 @@
 """Tells a single file's format from its content."""
 
+import contextlib
+import gc
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from kerastok.definition import Definition, Vocabulary
@@ -35,6 +38,19 @@ def read_file(path: files.FilePath, **options: Any) -> Definition:
             raise
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A large vocabulary's many small lists set off collections that would double the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def read(data: bytes, **options: Any) -> Definition:
     if len(data) < len(b"[UNK]"):
         raise TokenizerError(

@@ -1,5 +1,6 @@
 """Both engines give what `tokenizers` gives: ids, words, offsets and decoded text."""
 
+import itertools
 import json
 import random
 
@@ -118,6 +119,14 @@ def test_component(name, runner_class):
     check_any_ids_decode(runner, definition, tokenizer)
     vocabulary = {token: id for id, token in enumerate(definition.vocabulary())}
     assert vocabulary == tokenizer.get_vocab()
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+def test_offsets_in_runs_of_marks(form, runner_class):
+    document = documents.DOCUMENTS[f"normalizer {form}"]
+    runs = itertools.product("aê", *["\u0301\u0323\u0334\u094d\u0344e"] * 3)
+    runner = runner_class(formats.read(documents.encoded(document)))
+    running.assert_same(runner, running.reference(document), list(map("".join, runs)))
 
 
 @pytest.mark.parametrize("name", documents.POST_PROCESSORS)
