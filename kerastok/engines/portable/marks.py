@@ -104,5 +104,7 @@ class Compose:
         counts = tf.gather(tally(leftmost(ends), size), starters) > 0
         final = counts & tf.equal(tf.gather(ends, starters), taken + 1)
         codes = put(text.codes, *keep(final, starters, self._codes(composed)))
-        remains = tf.equal(tally(keep(counts, taken)[0], size), 0)
-        return text._replace(codes=codes).take(indices(remains))
+        remaining = indices(tf.equal(tally(keep(counts, taken)[0], size), 0))
+        next_starters = next_where(tf.gather(tf.equal(classes, 0) | begins, remaining))
+        sources = tf.gather(remaining, next_starters) - next_starters + positions(remaining)
+        return text.take(sources, tf.gather(codes, remaining))
