@@ -5,7 +5,7 @@
 
 Both commands get the same files, tokenizer and cores, and their tables must agree. Then kerastok
 alone runs on one file of one row group, at two sizes and on one core, for memory and scaling.
-Linux only.
+The input repeats the corpora's documents in random order. Linux only.
 """
 
 import argparse

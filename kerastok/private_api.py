@@ -27,6 +27,11 @@ def all_layers(model: Any) -> list[Any]:
     return model._flatten_layers()
 
 
+def symbolic_outputs(layer: Any) -> list[list[Any]]:
+    """The tensors that each call of the layer in a functional model gave."""
+    return [node.outputs for node in layer._inbound_nodes]
+
+
 def forbid_saving(message: str) -> None:
     """Makes saving the function being traced fail with `message`."""
     graph = tf.compat.v1.get_default_graph()

@@ -64,3 +64,9 @@ def test_all_layers_finds_nested_ones():
     inner = keras.Sequential([dense])
     outer = keras.Sequential([inner])
     assert set(private_api.all_layers(outer)) == {outer, inner, dense}
+
+
+def test_symbolic_outputs_lists_each_call():
+    dense = keras.layers.Dense(1)
+    first, second = dense(keras.Input((1,))), dense(keras.Input((1,)))
+    assert [id(tensor) for (tensor,) in private_api.symbolic_outputs(dense)] == [id(first), id(second)]

@@ -43,17 +43,31 @@ def load_tokenizer(source: str | os.PathLike[str], arguments: TokenizerArguments
     hub, split = arguments.hub_options(), arguments.split_special_tokens
     try:
         compiled = Compiled(formats.read(source, **hub), split)
-    except UnsupportedError as refusal:
+    except TokenizerError as refusal:
         try:
             data = formats.tokenizer_json_path(source, **hub).read_bytes()
         except TokenizerError:
             raise refusal from None
+        if not isinstance(refusal, UnsupportedError) and _loads(data):
+            raise  # a file beside it is damaged, and ignoring that file could change the ids
+        try:
+            encoder = _library_encoder(data, split)
+        except TokenizerError as error:
+            raise TokenizerError(f"{refusal} {error}") from None
         _log.warning(
             "%s Its tokenizer.json runs through the tokenizers library instead, which is slower.",
             harmless(str(refusal)),
         )
-        return JobTokenizer(data, split, _library_encoder(data, split))
+        return JobTokenizer(data, split, encoder)
     return JobTokenizer(formats.ktok.to_bytes(compiled.definition), split, _own_encoder(compiled))
+
+
+def _loads(data: bytes) -> bool:
+    try:
+        Compiled(formats.read(data))
+    except TokenizerError:
+        return False
+    return True
 
 
 @functools.lru_cache(maxsize=1)  # a Ray worker gets the same one with every file

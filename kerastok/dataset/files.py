@@ -14,7 +14,7 @@ from kerastok.dataset import parquet
 from kerastok.dataset.documents import Columns, tokenize_table
 from kerastok.dataset.encoders import JobTokenizer
 from kerastok.dataset.folders import Folder
-from kerastok.dataset.record import Record, file_sha256, read_record
+from kerastok.dataset.record import Record, file_sha256, holds_tokens, read_record
 from kerastok.dataset.redaction import describe
 from kerastok.dataset.source import batches
 
@@ -59,7 +59,7 @@ class FileJob:
             with self.input.open(name) as file:
                 if self._inspect(name, file) is None:
                     return Outcome()
-                previous = self._previous(name)
+                previous = previous_output(self.output, name)
                 record = previous and read_record(previous)
                 if (
                     record
@@ -117,27 +117,13 @@ class FileJob:
 
     def _inspect(self, name: str, file: pa.NativeFile) -> pq.ParquetFile | None:
         """Checks the input and what its output would replace. None if it has no rows."""
-        source, previous = pq.ParquetFile(file), self._previous(name)
-        if previous and not {"tokens", "token_count"} <= set(
-            previous.schema.to_arrow_schema().names
-        ):
-            raise FileExistsError(
-                f"{self.output.label} has a table of that name that holds no tokens and may be an "
-                "input; move it, or choose another output folder"
-            )
+        source, previous = pq.ParquetFile(file), previous_output(self.output, name)
         if source.metadata.num_rows == 0:
             if previous:
                 self.output.remove(name)
             return None
         self.columns.check(source.schema_arrow)
         return source
-
-    def _previous(self, name: str) -> pq.FileMetaData | None:
-        if self.output.info(name).is_file:
-            # A damaged output is as good as none.
-            with self.output.open(name) as file, contextlib.suppress(pa.ArrowException, OSError):
-                return pq.read_metadata(file)
-        return None
 
     def _parts(self, file: pa.NativeFile, id_type: pa.DataType, pool: Pool) -> Iterator[_Part]:
         tables = batches(file, self.columns.names)
@@ -160,6 +146,20 @@ class FileJob:
             "num_chars": int(result["document_length"].to_numpy().sum()),
         }
         return _Part(parquet.encode(result) if len(result) else None, totals)
+
+
+def previous_output(folder: Folder, name: str) -> pq.FileMetaData | None:
+    """None if it is absent or damaged. Raises if it is a table that no job has written."""
+    metadata = None
+    if folder.info(name).is_file:
+        with folder.open(name) as file, contextlib.suppress(pa.ArrowException, OSError):
+            metadata = pq.read_metadata(file)
+    if metadata and not holds_tokens(metadata):
+        raise FileExistsError(
+            f"{name!r} is already there, holds no tokens and may be an input; move it, or choose "
+            "another output folder"
+        )
+    return metadata
 
 
 def _columns_of(record: Record) -> Columns:

@@ -14,7 +14,7 @@ from kerastok.dataset import metadata
 from kerastok.dataset.documents import OWN_COLUMNS, Columns
 from kerastok.dataset.duplicates import find_duplicates
 from kerastok.dataset.encoders import load_tokenizer
-from kerastok.dataset.files import FileJob, Outcome, Step
+from kerastok.dataset.files import FileJob, Outcome, Step, previous_output
 from kerastok.dataset.folders import Folder
 from kerastok.dataset.local_runtime import LocalRuntime
 from kerastok.dataset.progress import Progress
@@ -151,6 +151,10 @@ def _find_inputs(source: Folder, target: Folder) -> dict[str, int]:
                     f"Through a link, {name!r} in {target.label} is an input; choose another "
                     "output folder."
                 )
+    # Swapped folders stop here, before the input's own metadata.json is replaced.
+    if common := sizes.keys() & target.parquet_files().keys():
+        with _naming_errors(f"write to {target.label}", target):
+            previous_output(target, min(common))
     return sizes
 
 

@@ -63,6 +63,11 @@ class RayRuntime:
         try:
             while waiting or running:
                 cpus, widest = self._capacity()
+                for task, (name, threads) in list(running.items()):
+                    if threads > widest:  # the only nodes that could run it have gone
+                        ray.cancel(task)
+                        del running[task]
+                        waiting.appendleft(name)
                 # Without a limit, queue more than can run: that also lets a cluster scale up.
                 free = (self._limit or 2 * cpus) - sum(threads for _, threads in running.values())
                 while waiting and free > 0:
@@ -94,7 +99,7 @@ class RayRuntime:
     def _capacity(self) -> tuple[int, int]:
         """The cores that the job may use, in all and on one node."""
         nodes = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]
-        return max(1, min(sum(nodes), self._limit or sum(nodes))), max(nodes)
+        return max(1, min(sum(nodes), self._limit or sum(nodes))), max(1, *nodes)
 
     def _result(self, task: Any) -> Outcome | None:
         try:

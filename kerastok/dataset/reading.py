@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import tensorflow as tf
 
 from kerastok.dataset.folders import Folder
-from kerastok.dataset.record import read_record
+from kerastok.dataset.record import holds_tokens, read_record
 from kerastok.dataset.redaction import describe
 from kerastok.dataset.source import batches
 
@@ -89,7 +89,7 @@ def _survey(folder: Folder) -> tuple[dict[str, int], int, int]:
         try:
             with folder.open(name) as file:
                 metadata = pq.read_metadata(file)
-                if not {"tokens", "token_count"} <= set(metadata.schema.to_arrow_schema().names):
+                if not holds_tokens(metadata):
                     raise ValueError("it has no tokens; run `kerastok dataset` on it first")
                 if record := read_record(metadata):
                     tokenizers.setdefault(record.tokenizer_sha256, name)

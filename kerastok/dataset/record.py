@@ -41,6 +41,11 @@ def read_record(metadata: pq.FileMetaData) -> Record | None:
         return None
 
 
+def holds_tokens(metadata: pq.FileMetaData) -> bool:
+    """Whether this is an output, of kerastok or of data-prep-kit."""
+    return {"tokens", "token_count"} <= set(metadata.schema.to_arrow_schema().names)
+
+
 def file_sha256(file: pa.NativeFile) -> str:
     """Leaves the file's position alone, so that another thread can read it meanwhile."""
     digest, size = hashlib.sha256(), file.size()

@@ -137,7 +137,9 @@ def read_merges(source: MergesSource) -> Merges:
 def parse_merges(data: bytes) -> Merges:
     if files.starts_as_json(data) and b'":' in data[:200]:
         raise TokenizerError(f"This is JSON, not lines of merges. {_SWAPPED}")
-    return _from_lines(files.lines(data))
+    if not (lines := files.lines(data)):
+        raise TokenizerError("The file of merges is empty. Copy or download it again.")
+    return _from_lines(lines)
 
 
 def _from_lines(lines: Iterable[str]) -> Merges:

@@ -430,6 +430,12 @@ class Tokenizer(keras.layers.Layer):
             return None
         return private_api.attached_mask(self(texts))
 
+    @property
+    def output(self) -> Any:
+        # Keras counts on this for every call of a layer, and a pair has more outputs than a text.
+        widest = max(private_api.symbolic_outputs(self), key=len, default=[])
+        return widest if len(widest) > 1 else super().output
+
     # Saving
 
     def get_config(self) -> dict[str, Any]:

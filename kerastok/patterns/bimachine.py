@@ -18,9 +18,9 @@ from kerastok.patterns.tree import Refusal
 from kerastok.tables import CODE_POINTS, Automaton, CodePointTable, Ints
 
 # What may be built before minimizing; these bound the time that a refusal takes.
-_MAX_DRAFT_STATES = 2048
+_MAX_DRAFT_STATES = 512
 _MAX_DRAFT_CLASSES = 512
-_MAX_WORK = 4_000_000
+_MAX_WORK = 2_000_000
 
 # A character's marks, from whether it starts a match or gap, whether it is in a match, and
 # whether the character before it was (None at the start of the text).

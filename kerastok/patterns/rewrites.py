@@ -19,6 +19,8 @@ from kerastok.patterns.tree import (
     can_be_empty,
 )
 
+_MAX_SHARED_PARTS = 32  # a longer shared start isn't worth the time that checking it takes
+
 
 def refuse_rewritten(node: Node) -> None:
     match node:
@@ -78,9 +80,8 @@ def _check_shared_start(options: list[list[Node]]) -> None:
             # The repeat has only one place to stop if nothing that follows can continue it.
             rests = [Sequence(tuple(option[index + 1 :])) for option in options]
             following = sets.union(_first([rest]) for rest in rests)
-            harmful = any(map(can_be_empty, rests)) or bool(
-                sets.intersection([_first([head]), following])
-            )
+            overlap = sets.intersection([_first([head]), following])
+            harmful = bool(overlap) or any(map(can_be_empty, rests)) or index > _MAX_SHARED_PARTS
         else:
             continue
         if harmful:

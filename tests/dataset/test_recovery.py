@@ -203,10 +203,24 @@ def test_never_overwrites_its_input(job, output):
 
 def test_never_replaces_a_table_of_something_else(job):
     write(job.input / "a.parquet", ["tea"])
-    shutil.copytree(job.input, job.output)
+    write(job.input / "b.parquet", ["tea"])
+    job.run()
+    shutil.copy(job.input / "b.parquet", job.output)
     with pytest.raises(DatasetError, match="holds no tokens"):
         job.run()
-    assert snapshot(job.output) == snapshot(job.input)
+    assert snapshot(job.output)["b.parquet"] == snapshot(job.input)["b.parquet"]
+
+
+def test_swapped_folders_lose_nothing(job):
+    write(job.input / "a.parquet", ["tea"])
+    (job.input / "metadata.json").write_text("of the step before")
+    job.run()
+    job.input, job.output = job.output, job.input
+    before = snapshot(job.output)
+    with pytest.raises(OSError, match="may be an input"):
+        job.run()
+    assert snapshot(job.output) == before
+    assert (job.output / "metadata.json").read_text() == "of the step before"
 
 
 @pytest.mark.parametrize(

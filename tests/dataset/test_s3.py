@@ -9,7 +9,7 @@ import boto3
 import pytest
 from moto.server import ThreadedMotoServer
 
-from kerastok.dataset import DatasetError, tokenize_dataset
+from kerastok.dataset import tokenize_dataset
 from kerastok.dataset.folders import Folder
 from kerastok.dataset.reading import read_tokens
 from tests.dataset.support import expected_tokens, snapshot, some_texts, write
@@ -109,7 +109,7 @@ def test_input_is_safe_under_another_spelling(job, bucket):
     with pytest.raises(ValueError, match="overlaps"):
         tokenize_dataset(bucket.uri("in"), bucket.uri("in/"), tokenizer=job.tokenizer)
     other = bucket.uri("in").replace(KEY, "OtherKey")
-    with pytest.raises((DatasetError, ValueError), match="input"):
+    with pytest.raises((OSError, ValueError), match="input"):
         tokenize_dataset(bucket.uri("in"), other, tokenizer=job.tokenizer)
     assert bucket.files("in/")["a.parquet"] == content
 

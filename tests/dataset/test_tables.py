@@ -198,6 +198,23 @@ def test_a_refused_tokenizer_runs_through_the_library(job, caplog):
     assert "tokenizers library" in caplog.text
 
 
+def test_a_tokenizer_past_a_limit_runs_through_the_library(job, caplog):
+    tokenizer = Tokenizer.from_file(str(job.tokenizer))
+    tokenizer.add_tokens([long := "x" * (limits.MAX_TOKEN_BYTES + 1)])
+    tokenizer.save(str(job.tokenizer))
+    write(job.input / "a.parquet", texts := [f"tea {long}"])
+    job.run()
+    assert tokens_of(job.output / "a.parquet") == expected_tokens(texts, tokenizer)
+    assert "tokenizers library" in caplog.text
+
+
+def test_a_damaged_tokenizer_config_is_not_passed_over(job):
+    (job.root / "tokenizer_config.json").write_text("{")
+    write(job.input / "a.parquet", ["tea"])
+    with pytest.raises(ValueError, match=r"tokenizer_config\.json"):
+        job.run(tokenizer=job.root)
+
+
 def test_special_tokens_can_be_plain_text(job):
     write(job.input / "a.parquet", ["a</s>"])
     job.run()

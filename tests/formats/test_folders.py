@@ -129,7 +129,7 @@ def test_roberta_three_files():
     ]
 
 
-BYTES = {"vocab.json": documents.numbered([*ALPHABET, "a</w>", "aa</w>"]), "merges.txt": ""}
+BYTES = {"vocab.json": documents.numbered([*ALPHABET, "a</w>", "aa</w>"]), "merges.txt": "#version"}
 
 
 @pytest.mark.parametrize(
@@ -157,6 +157,7 @@ def test_sentencepiece_model_that_its_family_renumbers_is_refused(tmp_path):
     [
         ({}, "holds no tokenizer"),
         ({"vocab.json": {"a": 0}}, "not its merges.txt"),
+        (BYTES | {"merges.txt": ""}, "merges.txt: The file of merges is empty"),
         ({"a.ktok": "", "b.model": ""}, "several tokenizers: a.ktok, b.model"),
         (BYTES | {"tokenizer_config.json": "{"}, "tokenizer_config.json: The JSON is damaged"),
         (BYTES | config("GPT2", pad_token=0), "tokenizer_config.json.pad_token must be a string"),

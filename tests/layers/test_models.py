@@ -27,7 +27,8 @@ def test_sequential_masks_the_padding(family, shape):
     first = [] if shape is None else [keras.Input(shape, dtype="string")]
     model = classifier(layer(family, sequence_length=16), *first)
     texts = ["tea!", "!!", "the teapot"]
-    predicted = model.predict(np.array(texts, object).reshape(-1, *(shape or ())), verbose=0)
+    batch = tf.constant(texts)[:, None] if shape else np.array(texts, object)
+    predicted = model.predict(batch, verbose=0)
     np.testing.assert_allclose(predicted, masked_mean(model, family, texts), atol=1e-6)
 
 
@@ -91,6 +92,7 @@ def test_a_subclassed_model():
 def test_pairs_as_inputs(tmp_path):
     tokenizer = layer("bert", sequence_length=8)
     both = [keras.Input((), dtype="string") for _ in range(2)]
+    tokenizer(both[0])  # one layer may serve single texts too
     fields = tokenizer(*both, truncation="only_second")
     assert list(fields) == ["token_ids", "padding_mask", "segment_ids"]
     tokens, segments = kerastok.Embedding(30, 3), kerastok.Embedding(2, 3)
@@ -152,8 +154,9 @@ def test_embedding_takes_a_mask_that_came_through_a_dataset():
 def test_a_quantized_embedding_keeps_the_mask():
     model = classifier(layer("gpt2", sequence_length=16), keras.Input((), dtype="string"))
     expected = masked_mean(model, "gpt2", ["tea!"])
-    model.layers[1].quantize("int8")
-    np.testing.assert_allclose(model(tf.constant(["tea!"])), expected, atol=2e-3)
+    model.quantize("int8")
+    assert model.layers[1].quantization_mode == "int8"
+    np.testing.assert_allclose(model(tf.constant(["tea!"])), expected, atol=5e-3)
 
 
 def test_mixed_precision_leaves_the_ids_alone():

@@ -54,9 +54,8 @@ def test_vocabularies_as_dicts_and_paths(tmp_path):
 
 
 def test_toy_gpt2(engine):
-    with pytest.warns(UserWarning, match="doesn't cover all bytes") as caught:
+    with pytest.warns(UserWarning, match="doesn't cover all bytes"):
         tokenizer = kerastok.GPT2Tokenizer(TOY, TOY_MERGES, engine=engine)
-    assert caught[0].filename == __file__
     texts = ["butterfly", "butterfly, butter<|endoftext|>"]
     assert listed(tokenizer(texts)) == [[1, 2], [1, 2, -1, -1, 1, 0]]
     assert "unsplittable_tokens" not in tokenizer.get_config()

@@ -130,7 +130,7 @@ def test_other_wrong_inputs():
         bert(keras.Input(()))
     with pytest.raises(ValueError, match="lone surrogate at index 1"):
         bert(["a\ud800"])
-    with pytest.raises(ValueError, match="same depth"):
+    with pytest.raises(ValueError, match="same nesting depth"):
         bert(["tea", ["cup"]])
     with pytest.raises(ValueError, match="rank of texts must be known"):
         tf.function(bert).get_concrete_function(tf.TensorSpec(None, tf.string))

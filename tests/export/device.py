@@ -1,0 +1,34 @@
+"""Calls exported files as an app would, in a process that can't import TensorFlow."""
+
+import numpy as np
+
+from kerastok.export import runtime
+
+LETTERS = "abcdefghijklmnopqrstuvwxyz"
+VOCABULARY = [
+    *["[UNK]", "[PAD]", "[CLS]", "[SEP]", "[MASK]", "tea", "cup", "the", "##s", ".", ","],
+    *LETTERS,
+    *(f"##{letter}" for letter in LETTERS if letter != "s"),
+]
+
+
+def as_bytes(text, size=0):
+    data = text.encode() if isinstance(text, str) else text
+    return np.frombuffer(data.ljust(size, b"\xff"), np.uint8)
+
+
+def call(path, signature, inputs, compiled=False):
+    """The outputs for each of `inputs`, as lists; or the error's message."""
+    results = runtime.run(
+        path.read_bytes(), [(signature, one) for one in inputs], compiled=compiled
+    )
+    return [
+        found if isinstance(found, str) else {name: row.tolist() for name, row in found.items()}
+        for found in results
+    ]
+
+
+def call_on_texts(path, signature, texts, size=0):
+    """With a `size`, pads the texts and runs the file as a CompiledModel."""
+    inputs = [{"text": as_bytes(text, size)} for text in texts]
+    return call(path, signature, inputs, compiled=bool(size))

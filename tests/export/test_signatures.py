@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+import tokenizers
+from tokenizers import models, normalizers, pre_tokenizers
+
+import kerastok
+from kerastok.export import runtime
+from tests.export.device import VOCABULARY, as_bytes, call, call_on_texts
+
+ALL = ["tokenize", "tokenize_with_offsets", "detokenize", "tokenize_pair"]
+
+
+def export(folder, layer, *args, **options):
+    path = folder / "tokenizer.tflite"
+    kerastok.export_tflite(layer, path, *args, **options)
+    return path
+
+
+def bert(**options):
+    return kerastok.BertTokenizer(VOCABULARY, lowercase=True, **options)
+
+
+def ids(*values):
+    return np.array(values, np.int32)
+
+
+@pytest.fixture(scope="module")
+def dynamic(tmp_path_factory):
+    return export(tmp_path_factory.mktemp("dynamic"), bert(token_out_type="string"))
+
+
+@pytest.fixture(scope="module")
+def fixed(tmp_path_factory):
+    return export(tmp_path_factory.mktemp("fixed"), bert(), 8, signatures=ALL)
+
+
+def test_tokenize_takes_any_size_in_any_order(dynamic):
+    found = call_on_texts(dynamic, "tokenize", ["Teas.", "", "cup " * 5000, "tea"])
+    rows = [[2, 5, 8, 9, 3], [2, 3], [2, *[6] * 5000, 3], [2, 5, 3]]
+    assert found == [{"token_ids": row} for row in rows]
+
+
+def test_offsets_count_bytes(dynamic):
+    assert call_on_texts(dynamic, "tokenize_with_offsets", ["Téas 茶"]) == [
+        {"token_ids": [2, 5, 8, 0, 3], "starts": [0, 0, 4, 6, 0], "ends": [0, 4, 5, 9, 0]}
+    ]
+
+
+def test_detokenize_fails_on_an_unknown_id_and_then_goes_on(dynamic):
+    rows = [ids(), ids(5, 1000), ids(-1), ids(2, 5, 8, 6)]
+    empty, high, low, good = call(dynamic, "detokenize", [{"token_ids": row} for row in rows])
+    assert (empty, good) == ({"text": []}, {"text": list(b"[CLS] teas cup")})
+    assert "GATHER" in high and "GATHER" in low
+
+
+def test_fixed_shapes_hold_a_token_from_every_byte(fixed):
+    full, short, empty = call_on_texts(fixed, "tokenize", [",.,.,.,.", "tea", ""], 8)
+    assert full["token_ids"] == [2, *[10, 9] * 4, 3, 1, 1, 1]
+    assert short == {"token_ids": [2, 5, 3] + [1] * 10, "padding_mask": [1] * 3 + [0] * 10}
+    assert empty["padding_mask"] == [1] * 2 + [0] * 11
+
+
+def test_only_trailing_padding_is_dropped(fixed):
+    (found,) = call_on_texts(fixed, "tokenize_with_offsets", [b"\xff tea"], 8)
+    assert (found["token_ids"][:3], found["starts"][:3]) == ([2, 5, 3], [0, 2, 0])
+
+
+def test_a_text_past_max_bytes_is_an_error(fixed):
+    (found,) = call_on_texts(fixed, "tokenize", ["tea cup tea"], 8)
+    assert isinstance(found, str)
+
+
+def test_fixed_detokenize_has_room_for_the_longest_tokens(fixed):
+    inputs = [
+        {"token_ids": ids(*[4] * 13), "padding_mask": ids(*[1] * 13)},
+        {"token_ids": ids(5, 8, *[-1] * 11), "padding_mask": ids(1, 1, *[0] * 11)},
+    ]
+    found = call(fixed, "detokenize", inputs, compiled=True)
+    texts = [bytes(row["text"]).rstrip(b"\xff") for row in found]
+    assert texts == [b" ".join([b"[MASK]"] * 13), b"teas"]
+
+
+def test_pairs(fixed):
+    inputs = {"text": as_bytes("tea", 8), "pair": as_bytes("cups", 8)}
+    (found,) = call(fixed, "tokenize_pair", [inputs], compiled=True)
+    assert found == {
+        "token_ids": [2, 5, 3, 6, 8, 3] + [1] * 19,
+        "segment_ids": [0, 0, 0, 1, 1, 1] + [0] * 19,
+        "padding_mask": [1] * 6 + [0] * 19,
+    }
+
+
+def test_the_layers_length_and_sides_hold(tmp_path):
+    layer = bert(sequence_length=5, padding_side="left", truncation_side="left")
+    path = export(tmp_path, layer, signatures=["tokenize", "tokenize_pair"])
+    assert call_on_texts(path, "tokenize", ["tea", "a b c d"]) == [
+        {"token_ids": [1, 1, 2, 5, 3], "padding_mask": [0, 0, 1, 1, 1]},
+        {"token_ids": [2, 12, 13, 14, 3], "padding_mask": [1] * 5},
+    ]
+    (pair,) = call(path, "tokenize_pair", [{"text": as_bytes("a b c"), "pair": as_bytes("d e")}])
+    assert pair["token_ids"] == [2, 13, 3, 15, 3]
+
+
+def test_ids_that_do_not_fit_fail_the_call(tmp_path):
+    source = tokenizers.Tokenizer(models.WordPiece({"[UNK]": 0, "a": 1}, unk_token="[UNK]"))
+    source.normalizer = normalizers.Replace("x", "a a a ")
+    source.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    layer = kerastok.load(source.to_str().encode(), padding_side="left")
+    path = export(tmp_path, layer, 4, signatures="tokenize")
+    for compiled in (False, True):
+        inputs = [{"text": as_bytes(text, 4)} for text in ("xxx", "xx")]
+        failed, fitted = call(path, "tokenize", inputs, compiled)
+        assert isinstance(failed, str)
+        assert fitted == {"token_ids": [0] + [1] * 6, "padding_mask": [0] + [1] * 6}
+
+
+def test_a_file_that_does_not_load_is_reported_for_each_call():
+    (message,) = runtime.run(b"not a model", [("tokenize", {})])
+    assert "LiteRT stopped" in message
