@@ -11,7 +11,7 @@ namespace kerastok {
 
 class BytePairs : public Model {
  public:
-  BytePairs(Reader& in, i32 all_ids) : tokens_(in), index_(tokens_) {
+  BytePairs(Reader& in, i32 all_ids) : Model(in, kMaxId), index_(tokens_) {
     i32 last = i32(tokens_.size()) - 1;
     id_count_ = in.number(0, all_ids);
     missing_id_ = in.number(-1, all_ids - 1);
@@ -23,9 +23,11 @@ class BytePairs : public Model {
     fuse_unknown_ = in.flag();
     whole_words_ = in.flag();
     auto merges = in.numbers(0, last), ranks = in.numbers(-1, last);
-    pairs_.build(ranks.empty() ? listed_pairs(merges) : spelled_pairs(ranks));
+    auto entries = ranks.empty() ? listed_pairs(merges) : spelled_pairs(ranks);
+    pairs_.build(entries);
     for (u32 pair = 0; pair < 256 * 256; ++pair)
       small_pairs_.push_back(pairs_.find(pair / 256, pair % 256));
+    if (entries.size() > tokens_.size() && symbols_are_bytes()) pairs_.build(pairs_that_merge());
   }
 
   void split(const u8* word, u32 size, WordScratch& scratch) const override {
@@ -33,8 +35,7 @@ class BytePairs : public Model {
     i32 whole = whole_words_ ? index_.find(word, size) : -1;
     if (whole >= 0) tokens.push({whole, 0, size});
     else first_symbols(word, size, tokens);
-    if (tokens.size() > kShortWord) merge_long(scratch);
-    else if (tokens.size() > 1) merge_short(tokens);
+    merge(scratch);
     for (WordToken* token = tokens.data(); token != tokens.end(); ++token)
       if (token->id >= id_count_) token->id = missing_id_;
   }
@@ -78,9 +79,35 @@ class BytePairs : public Model {
     return entries;
   }
 
-  i32 result(i32 left, i32 right, u32 rank) const {
-    i32 symbol = results_[rank];
-    return symbol != kShared ? symbol : shared_results_.at(PairRanks::entry(left, right, rank));
+  bool symbols_are_bytes() const {
+    for (u32 byte = 0; byte < 256; ++byte)
+      if (symbols_[byte] < 0 || symbols_[byte] != final_symbols_[byte]) return false;
+    return byte_level_;
+  }
+
+  // A token can be spelled by several pairs, but in any word it forms as it does alone. Leaving out
+  // the other pairs changes nothing, and makes the table small enough for the processor's cache.
+  std::vector<u64> pairs_that_merge() const {
+    std::vector<u64> entries;
+    WordScratch scratch;
+    for (size_t token = 0; token < tokens_.size(); ++token) {
+      scratch.tokens.clear();
+      first_symbols(tokens_.data(token), tokens_.length(token), scratch.tokens);
+      u64 last = merge(scratch);
+      if (tokens_.length(token) > 1 && scratch.tokens.size() == 1) entries.push_back(last);
+    }
+    return entries;
+  }
+
+  // Gives the entry of the last pair that it merged.
+  u64 merge(WordScratch& scratch) const {
+    size_t count = scratch.tokens.size();
+    return count > kShortWord ? merge_long(scratch) : count > 1 ? merge_short(scratch.tokens) : 0;
+  }
+
+  i32 result(u64 entry) const {
+    u32 rank = entry & kNoRank;
+    return results_[rank] != kShared ? results_[rank] : shared_results_.at(entry);
   }
 
   void first_symbols(const u8* word, u32 size, Buffer<WordToken>& tokens) const {
@@ -105,7 +132,7 @@ class BytePairs : public Model {
 
   // Symbols are a linked list, with a dummy at each end. Each round scans all pairs, which beats a
   // heap while they are few, and does so while the two new pairs' ranks are on their way.
-  void merge_short(Buffer<WordToken>& tokens) const {
+  u64 merge_short(Buffer<WordToken>& tokens) const {
     const u32 count = tokens.size();
     u32 symbols[kShortWord + 2], before[kShortWord + 2], after[kShortWord + 2];
     u32 keys[kShortWord + 16];  // a pair's rank, then the place of its left symbol
@@ -117,9 +144,11 @@ class BytePairs : public Model {
     for (u32 at = 1; at < count; ++at) keys[at] = key(first_rank(symbols[at], symbols[at + 1]), at);
     keys[0] = none;
     std::fill_n(keys + count, 16, none);
+    u64 last = 0;
     for (u32 least = simd::least(keys, count); least < none;) {
       u32 left = least & 0xFF, right = after[left], previous = before[left], next = after[right];
-      u32 symbol = result(symbols[left], symbols[right], (least - simd::kLeastKey) >> 8);
+      last = PairRanks::entry(symbols[left], symbols[right], (least - simd::kLeastKey) >> 8);
+      u32 symbol = result(last);
       keys[previous] = keys[left] = keys[right] = none;
       least = simd::least(keys, count);
       keys[previous] = key(pairs_.find(symbols[previous], symbol), previous);
@@ -131,13 +160,14 @@ class BytePairs : public Model {
     for (u32 at = 1; at <= count; at = after[at])
       *out++ = {i32(symbols[at]), tokens[at - 1].from, tokens[after[at] - 2].to};
     tokens.set_end(out);
+    return last;
   }
 
   u32 first_rank(u32 left, u32 right) const {
     return (left | right) < 256 ? small_pairs_[left * 256 + right] : pairs_.find(left, right);
   }
 
-  void merge_long(WordScratch& scratch) const {
+  u64 merge_long(WordScratch& scratch) const {
     Buffer<WordToken>& tokens = scratch.tokens;
     Buffer<u64>& heap = scratch.heap;
     const u32 count = tokens.size();
@@ -151,12 +181,13 @@ class BytePairs : public Model {
     };
     heap.clear();
     for (u32 at = 0; at < count; ++at) before[at] = at - 1, after[at] = at + 1, offer(at);
+    u64 last = 0;
     while (heap.size()) {
       u32 left = u32(heap[0]), rank = heap[0] >> 32, right = after[left];
       std::pop_heap(heap.data(), heap.end(), std::greater());
       heap.set_end(heap.end() - 1);
       if (ranks[left] != rank) continue;  // the pair has changed since
-      tokens[left].id = result(tokens[left].id, tokens[right].id, rank);
+      tokens[left].id = result(last = PairRanks::entry(tokens[left].id, tokens[right].id, rank));
       tokens[left].to = tokens[right].to;
       before[after[left] = after[right]] = left;
       ranks[right] = kNoRank;
@@ -166,9 +197,9 @@ class BytePairs : public Model {
     WordToken* out = tokens.data();
     for (u32 at = 0; at < tokens.size(); at = after[at]) *out++ = tokens[at];
     tokens.set_end(out);
+    return last;
   }
 
-  Strings tokens_;
   TokenIndex index_;
   CodePointTable symbols_, final_symbols_;
   std::vector<i32> fallback_;

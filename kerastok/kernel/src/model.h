@@ -19,17 +19,18 @@ struct WordScratch {
   Buffer<double> scores;
 };
 
-struct Model {
+class Model {
+ public:
+  Model(Reader& in, size_t most_tokens) : tokens_(in) { require(tokens_.size() <= most_tokens); }
   virtual ~Model() = default;
+
+  const Strings& tokens() const { return tokens_; }
   // The word is well-formed, not empty, and in a Buffer. It gives at most one token for each byte.
   virtual void split(const u8* word, u32 size, WordScratch& scratch) const = 0;
-};
 
-inline Strings read_tokens(Reader& in, size_t most) {
-  Strings tokens(in);
-  require(tokens.size() <= most);
-  return tokens;
-}
+ protected:
+  Strings tokens_;
+};
 
 inline std::vector<i32> read_fallback(Reader& in, size_t token_count) {
   auto ids = in.numbers(0, i32(token_count) - 1);

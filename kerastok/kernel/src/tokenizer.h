@@ -12,7 +12,7 @@ namespace kerastok {
 
 class Tokenizer {
  public:
-  explicit Tokenizer(Reader& in) : pipeline_(in) {}
+  explicit Tokenizer(Reader& in) : pipeline_(in), cache_(*pipeline_.model) {}
 
   void tokenize(const KerastokText* texts, size_t count, bool add_template, int unit, int threads,
                 Allocator out) {
@@ -140,7 +140,7 @@ class Tokenizer {
     std::vector<std::unique_ptr<Worker>> workers;
     std::lock_guard lock(mutex_);
     while (workers.size() < count) {
-      if (idle_.empty()) idle_.push_back(std::make_unique<Worker>(pipeline_));
+      if (idle_.empty()) idle_.push_back(std::make_unique<Worker>(pipeline_, cache_));
       workers.push_back(std::move(idle_.back()));
       idle_.pop_back();
     }
@@ -156,6 +156,7 @@ class Tokenizer {
   }
 
   const Pipeline pipeline_;
+  SharedCache cache_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Worker>> idle_;
 };

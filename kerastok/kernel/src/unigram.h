@@ -11,7 +11,7 @@ namespace kerastok {
 class Unigram : public Model {
  public:
   Unigram(Reader& in, i32 id_count)
-      : tokens_(read_tokens(in, id_count)),
+      : Model(in, id_count),
         trie_(tokens_),
         scores_(in.array<double>()),
         unknown_id_(in.number(0, i32(tokens_.size()) - 1)),
@@ -73,7 +73,6 @@ class Unigram : public Model {
     }
   }
 
-  Strings tokens_;
   Trie trie_;
   std::vector<double> scores_;
   i32 unknown_id_;

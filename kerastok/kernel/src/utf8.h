@@ -12,7 +12,7 @@ inline bool continues(u8 byte) { return (byte & 0xC0) == 0x80; }
 inline u32 length(u8 lead) { return 1 + (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0); }
 
 // For a well-formed character of two bytes or more, in a Buffer. It has no branch to mispredict.
-inline u32 decode_long(const u8* at) {
+[[gnu::always_inline]] inline u32 decode_long(const u8* at) {
   u32 size = length(at[0]);
   u32 bits = (at[0] & 0x7F >> size) << 18 | (at[1] & 63) << 12 | (at[2] & 63) << 6 | (at[3] & 63);
   return bits >> 6 * (4 - size);

@@ -1,7 +1,11 @@
-// One thread's memory of the words it has split. It starts again when it is full.
+// The words that have been split, with their tokens. All threads read and add at once, with no
+// lock: an entry never changes once it is there, and a full cache is replaced as a whole.
 #pragma once
 
 #include <array>
+#include <atomic>
+#include <memory>
+#include <mutex>
 
 #include "hash_tables.h"
 #include "model.h"
@@ -16,19 +20,36 @@ class WordCache {
   // A word of up to 16 bytes is its own key, filled up with 0xFF.
   struct Key {
     u64 low, high;
-    bool operator==(const Key& other) const { return !((low ^ other.low) | (high ^ other.high)); }
   };
   // A token is stored as `id * 256 + bytes`. If there are more than fit, or the word is longer than
   // its key, `count` is negative and `tokens[0]` says where the tokens and then the word are.
+  // A writer takes an entry by setting `low`, and shows it to readers by setting `count`.
   struct alignas(32) Entry {
-    Key key;
+    std::atomic<u64> low;
+    u64 high;
     i32 tokens[kInlineTokens];
-    i32 count;
+    std::atomic<i32> count;
+
+    bool has(const Key& key) const {
+      return !((low.load(std::memory_order_relaxed) ^ key.low) | (high ^ key.high));
+    }
   };
   struct Tokens {
     const i32* first;  // null if the word is not there
     u32 count;
   };
+  // Room that one thread has set aside, so that threads seldom meet at the counters.
+  struct Allowance {
+    size_t entries = 0, overflow_at = 0, overflow_end = 0;
+  };
+
+  explicit WordCache(size_t words)
+      : entries_(size_t{2} << std::clamp(bits_for(words), kLeastBits, kMostBits)),
+        overflow_(new i32[entries_.size() * kOverflowPerEntry]),
+        mask_(entries_.size() - 1) {}
+
+  size_t capacity() const { return entries_.size() / 2; }
+  bool is_full() const { return full_.load(std::memory_order_relaxed); }
 
   // Words longer than 16 bytes all get a key that no entry has.
   static Key short_key(const u8* word, u32 size) {
@@ -46,79 +67,114 @@ class WordCache {
 
   const Entry& home(u32 hash) const { return entries_[hash & mask_]; }
 
-  Tokens find(const u8* word, u32 size) {
+  Tokens find(const u8* word, u32 size) const {
     Key key = full_key(word, size);
-    u32 first = hash(key) & mask_;
-    for (u32 at = first; entries_[at].count; at = (at + 1) & mask_) {
-      if (!(entries_[at].key == key)) continue;
-      // The next look at this word then finds it in its home.
-      std::swap(entries_[at], entries_[first]);
-      const Entry& entry = entries_[first];
-      if (entry.count > 0) return {entry.tokens, u32(entry.count)};
+    for (u32 at = hash(key), end = at + kMostProbes; at != end; ++at) {
+      const Entry& entry = home(at);
+      i32 count = entry.count.load(std::memory_order_acquire);
+      if (!count) break;
+      if (!entry.has(key)) continue;
+      if (count > 0) return {entry.tokens, u32(count)};
       const i32* tokens = &overflow_[entry.tokens[0]];
-      if (size <= 16 || !std::memcmp(tokens - entry.count, word, size))
-        return {tokens, u32(-entry.count)};
-      break;
+      if (size <= 16 || !std::memcmp(tokens - count, word, size)) return {tokens, u32(-count)};
     }
     return {};
   }
 
   // Keeps the word only if its tokens follow each other with no gap or overlap.
-  void insert(const u8* word, u32 size, const Buffer<WordToken>& tokens) {
+  void insert(const u8* word, u32 size, const Buffer<WordToken>& tokens, Allowance& own) {
     i32 count = tokens.size();
     for (i32 i = 0; i < count; ++i)
       if (tokens[i].from != (i ? tokens[i - 1].to : 0)) return;
-    if (!count) return;
-    make_room();
-    Entry entry{full_key(word, size), {}, count};
-    i32* packed = entry.tokens;
-    if (size > 16 || count > i32(kInlineTokens)) {
-      u32 items = count + (size > 16 ? (size + 3) / 4 : 0);
-      packed = overflow_.room(items);
-      entry.tokens[0] = overflow_.size();
-      entry.count = -count;
+    Key key = full_key(word, size);
+    bool is_inline = size <= 16 && count <= i32(kInlineTokens);
+    // Tokens are read four at a time, which must not reach into another word's.
+    u32 items = is_inline ? 0 : (count + (size > 16 ? (size + 3) / 4 : 0) + 3) / 4 * 4;
+    if (!count || !key.low || !draw(own, items)) return;
+    Entry* entry = claim(key);
+    if (!entry) return;
+    i32* packed = entry->tokens;
+    if (!is_inline) {
+      packed = &overflow_[entry->tokens[0] = own.overflow_at];
+      own.overflow_at += items;
       if (size > 16) std::memcpy(packed + count, word, size);
-      overflow_.set_end(packed + items);
     }
     for (i32 i = 0; i < count; ++i)
       packed[i] = tokens[i].id * 256 + i32(tokens[i].to - tokens[i].from);
-    place(entry);
-    ++used_;
+    entry->count.store(is_inline ? count : -count, std::memory_order_release);
   }
 
  private:
-  static constexpr size_t kFirstEntries = 1 << 10, kMaxEntries = 1 << 19, kMaxOverflow = 1 << 22;
+  static constexpr int kLeastBits = 11, kMostBits = 18;
+  static constexpr u32 kMostProbes = 32;  // so that words made to collide cost linear time
+  static constexpr size_t kOverflowPerEntry = 4, kEntriesDrawn = 64, kOverflowDrawn = 1024;
 
   static Key full_key(const u8* word, u32 size) {
     return size <= 16 ? short_key(word, size) : Key{hash_bytes(word, size) << 8 | 0xFE, size};
   }
 
-  void place(const Entry& entry) {
-    u32 at = hash(entry.key) & mask_;
-    while (entries_[at].count) at = (at + 1) & mask_;
-    entries_[at] = entry;
+  // False if the cache has no room for one more entry and `items` of overflow.
+  bool draw(Allowance& own, size_t items) {
+    if (is_full()) return false;
+    if (!own.entries) {
+      if ((drawn_entries_ += kEntriesDrawn) > capacity()) return full_ = true, false;
+      own.entries = kEntriesDrawn;
+    }
+    if (own.overflow_at + items > own.overflow_end) {
+      size_t end = drawn_overflow_ += kOverflowDrawn;
+      if (end > entries_.size() * kOverflowPerEntry) return full_ = true, false;
+      own.overflow_at = end - kOverflowDrawn, own.overflow_end = end;
+    }
+    return --own.entries, true;
   }
 
-  void make_room() {
-    bool crowded = used_ * 2 >= entries_.size();
-    if (overflow_.size() > kMaxOverflow - 2 * kMaxWordBytes ||
-        (crowded && entries_.size() == kMaxEntries)) {
-      std::fill(entries_.begin(), entries_.end(), Entry{});
-      overflow_.clear();
-      used_ = 0;
-    } else if (crowded) {
-      Table<Entry> old(entries_.size() * 8);
-      old.swap(entries_);
-      mask_ = entries_.size() - 1;
-      for (const Entry& entry : old)
-        if (entry.count) place(entry);
+  Entry* claim(const Key& key) {
+    for (u32 at = hash(key), end = at + kMostProbes; at != end; ++at) {
+      Entry& entry = entries_[at & mask_];
+      u64 free = 0;
+      if (entry.low.load(std::memory_order_relaxed) ||
+          !entry.low.compare_exchange_strong(free, key.low, std::memory_order_relaxed))
+        continue;
+      entry.high = key.high;
+      return &entry;
+    }
+    return nullptr;
+  }
+
+  Table<Entry> entries_;
+  std::unique_ptr<i32[]> overflow_;
+  u32 mask_;
+  std::atomic<bool> full_{false};
+  alignas(64) std::atomic<size_t> drawn_entries_{0}, drawn_overflow_{0};
+};
+
+// Holds the cache that is in use. The first starts out with the vocabulary's own words.
+class SharedCache {
+ public:
+  explicit SharedCache(const Model& model)
+      : current_(std::make_shared<WordCache>(model.tokens().size() * 8)) {
+    const Strings& words = model.tokens();
+    WordScratch scratch;
+    WordCache::Allowance allowance;
+    for (size_t id = 0; id < std::min(words.size(), current_->capacity() / 2); ++id) {
+      const u8* word = words.data(id);
+      size_t size = words.length(id);
+      if (!size || size > 16 || !simd::well_formed(word, size)) continue;
+      scratch.tokens.clear();
+      model.split(word, size, scratch);
+      current_->insert(word, size, scratch.tokens, allowance);
     }
   }
 
-  Table<Entry> entries_ = Table<Entry>(kFirstEntries);
-  Buffer<i32> overflow_;
-  u32 mask_ = kFirstEntries - 1;
-  size_t used_ = 0;
+  std::shared_ptr<WordCache> current() {
+    std::lock_guard lock(mutex_);
+    if (current_->is_full()) current_ = std::make_shared<WordCache>(current_->capacity() * 4);
+    return current_;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::shared_ptr<WordCache> current_;
 };
 
 }  // namespace kerastok

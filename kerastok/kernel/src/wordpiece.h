@@ -8,7 +8,13 @@ namespace kerastok {
 
 class WordPiece : public Model {
  public:
-  WordPiece(Reader& in, i32 id_count) : WordPiece(in, read_tokens(in, id_count)) {}
+  WordPiece(Reader& in, i32 id_count)
+      : Model(in, id_count),
+        starting_(tokens_),
+        continuing_(tokens_, read_prefix(in)),
+        unknown_id_(in.number(0, i32(tokens_.size()) - 1)),
+        max_length_(in.number(0, kMaxInt)),
+        length_in_bytes_(in.flag()) {}
 
   void split(const u8* word, u32 size, WordScratch& scratch) const override {
     bool too_long =
@@ -24,13 +30,6 @@ class WordPiece : public Model {
   }
 
  private:
-  WordPiece(Reader& in, const Strings& tokens)
-      : starting_(tokens),
-        continuing_(tokens, read_prefix(in)),
-        unknown_id_(in.number(0, i32(tokens.size()) - 1)),
-        max_length_(in.number(0, kMaxInt)),
-        length_in_bytes_(in.flag()) {}
-
   static std::string read_prefix(Reader& in) {
     auto prefix = in.array<char>();
     return {prefix.begin(), prefix.end()};

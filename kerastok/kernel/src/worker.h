@@ -20,7 +20,8 @@ struct Output {
 
 class Worker {
  public:
-  explicit Worker(const Pipeline& pipeline) : pipeline_(pipeline) {}
+  Worker(const Pipeline& pipeline, SharedCache& shared)
+      : pipeline_(pipeline), shared_(shared), cache_(shared.current()) {}
 
   Output output;
 
@@ -122,19 +123,22 @@ class Worker {
     const u8 *text = work_.text.bytes.data(), *states = work_.states.data();
     const Automaton& split = *pipeline_.last_split;
     const u32 first_byte = from;
+    if (cache_->is_full()) cache_ = shared_.current(), allowance_ = {};
+    const WordCache& cache = *cache_;
     Word* last = words_;
     for (; ends != last_end; from = *ends++) {
       WordCache::Key key = WordCache::short_key(text + from, *ends - from);
       *last = {key, from, *ends - from, WordCache::hash(key)};
-      __builtin_prefetch(&cache_.home(last->hash));
+      __builtin_prefetch(&cache.home(last->hash));
       last += !split.selected(states[from]);
     }
     reserve<kOffsets>(from - first_byte);
     i32* out = output.ids.end();
     for (const Word* word = words_; word != last; ++word) {
-      const WordCache::Entry& entry = cache_.home(word->hash);
-      if (__builtin_expect(entry.key == word->key && entry.count > 0, 1)) {
-        out = emit_cached<kOffsets>(out, word->from, entry.tokens, entry.count);
+      const WordCache::Entry& entry = cache.home(word->hash);
+      i32 count = entry.count.load(std::memory_order_acquire);
+      if (__builtin_expect(count > 0 && entry.has(word->key), 1)) {
+        out = emit_cached<kOffsets>(out, word->from, entry.tokens, count);
         continue;
       }
       output.ids.set_end(out);
@@ -173,12 +177,12 @@ class Worker {
     const u8* word = &work_.text.bytes[from];
     if (is_marker(*word)) return emit_marker<kOffsets>(from);
     bool cacheable = size <= WordCache::kMaxWordBytes;
-    if (auto [packed, count] = cacheable ? cache_.find(word, size) : WordCache::Tokens{}; packed)
+    if (auto [packed, count] = cacheable ? cache_->find(word, size) : WordCache::Tokens{}; packed)
       return output.ids.set_end(emit_cached<kOffsets>(output.ids.end(), from, packed, count));
     Buffer<WordToken>& tokens = scratch_.tokens;
     tokens.clear();
     pipeline_.model->split(word, size, scratch_);
-    if (cacheable) cache_.insert(word, size, tokens);
+    if (cacheable) cache_->insert(word, size, tokens, allowance_);
     if (kOffsets) begin_word(from);
     for (const WordToken* token = tokens.data(); token != tokens.end(); ++token) {
       output.ids.push(token->id);
@@ -222,9 +226,11 @@ class Worker {
   }
 
   const Pipeline& pipeline_;
+  SharedCache& shared_;
+  std::shared_ptr<WordCache> cache_;
+  WordCache::Allowance allowance_;
   Workspace work_;
   WordScratch scratch_;
-  WordCache cache_;
   Buffer<i32> places_;
   Row row_{};
   Word words_[simd::kBatch + 1];
