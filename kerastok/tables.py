@@ -147,8 +147,9 @@ class ReorderMarks:
 class Compose:
     """Unicode's canonical composition, Hangul included.
 
-    A composite keeps its starter's span. The marks that remain after it take the last spans of
-    the characters from that starter up to the next one that remains.
+    The own spans (see `ReorderMarks`) are dealt out again in order. Each remaining character uses
+    up as many as its parts had, and takes the first of them, or else the last one used up. Where
+    that starts as its old span does, it keeps the old one.
     """
 
     combining_classes: CodePointTable

@@ -121,10 +121,10 @@ def test_component(name, runner_class):
     assert vocabulary == tokenizer.get_vocab()
 
 
-@pytest.mark.parametrize("form", ["NFC", "NFD"])
+@pytest.mark.parametrize("form", ["NFC", "NFD", "NFKC"])
 def test_offsets_in_runs_of_marks(form, runner_class):
     document = documents.DOCUMENTS[f"normalizer {form}"]
-    runs = itertools.product("aê", *["\u0301\u0323\u0334\u094d\u0344e"] * 3)
+    runs = itertools.product("aêİﬁ", *["\u0301\u0323\u0334\u094d\u0344e"] * 3)
     runner = runner_class(formats.read(documents.encoded(document)))
     running.assert_same(runner, running.reference(document), list(map("".join, runs)))
 

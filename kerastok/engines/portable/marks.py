@@ -8,6 +8,7 @@ from kerastok.engines.portable.arrays import (
     count_through,
     following,
     indices,
+    ints,
     keep,
     last_where,
     next_where,
@@ -16,6 +17,7 @@ from kerastok.engines.portable.arrays import (
     put,
     run_begins,
     run_ends,
+    scatter,
     tally,
 )
 from kerastok.engines.portable.constants import CharacterTable, Table, numbering
@@ -104,7 +106,14 @@ class Compose:
         counts = tf.gather(tally(leftmost(ends), size), starters) > 0
         final = counts & tf.equal(tf.gather(ends, starters), taken + 1)
         codes = put(text.codes, *keep(final, starters, self._codes(composed)))
-        remaining = indices(tf.equal(tally(keep(counts, taken)[0], size), 0))
-        next_starters = next_where(tf.gather(tf.equal(classes, 0) | begins, remaining))
-        sources = tf.gather(remaining, next_starters) - next_starters + positions(remaining)
-        return text.take(sources, tf.gather(codes, remaining))
+        starters, taken = keep(counts, starters, taken)
+        remaining = indices(tf.equal(tally(taken, size), 0))
+        codes = tf.gather(codes, remaining)
+        if not text.spans:
+            return text.take(remaining, codes)
+        owns = begins | run_begins(text.spans["starts"])
+        used = ints(owns) + scatter(starters, tf.gather(ints(owns), taken), size)
+        used = tf.gather(used, remaining)
+        owners = tf.gather(indices(owns), tf.cumsum(used) - tf.maximum(used, 1))
+        unmoved = tf.equal(*(tf.gather(text.spans["starts"], at) for at in (owners, remaining)))
+        return text.take(tf.where(unmoved, remaining, owners), codes)

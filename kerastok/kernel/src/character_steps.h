@@ -93,6 +93,10 @@ inline u32 beyond_ascii(const Buffer<u8>& text, size_t at) {
   return text[at] < 0x80 || is_marker(text[at]) ? 0 : utf8::decode_long(&text[at]);
 }
 
+inline bool has_own_span(const Workspace& work, size_t at) {
+  return is_marker(work.text.bytes[at - 1]) || work.span(at).start != work.span(at - 1).start;
+}
+
 class ReorderMarks : public Step {
  public:
   explicit ReorderMarks(Reader& in) : classes_(in, 0, 255) { require(!classes_[0]); }
@@ -106,15 +110,12 @@ class ReorderMarks : public Step {
     std::vector<Mark> marks;
     std::vector<Span> spans;
     size_t end = 0;
-    simd::find(text, utf8::kFirstLead, [&](size_t at) {
-      if (at < end || !classes_[beyond_ascii(text, at)]) return;
+    auto sort_run = [&](size_t at) {
       marks.clear();
       spans.clear();
       for (end = at; classes_[beyond_ascii(text, end)]; end += utf8::length(text[end])) {
-        bool has_own_span =
-            is_marker(text[end - 1]) || work.span(end).start != work.span(end - 1).start;
-        marks.push_back({beyond_ascii(text, end), has_own_span});
-        if (has_own_span) spans.push_back(work.span(end));
+        marks.push_back({beyond_ascii(text, end), has_own_span(work, end)});
+        if (marks.back().has_own_span) spans.push_back(work.span(end));
       }
       if (std::is_sorted(marks.begin(), marks.end(), by_class)) return;
       std::stable_sort(marks.begin(), marks.end(), by_class);
@@ -123,6 +124,13 @@ class ReorderMarks : public Step {
       auto next_span = spans.begin();
       for (Mark mark : marks)
         editor.insert_character(mark.code_point, span = mark.has_own_span ? *next_span++ : span);
+    };
+    // Only a run of two or more marks can be out of order.
+    size_t after_mark = 0, mark_at = 0;
+    simd::find(text, utf8::kFirstLead, [&](size_t at) {
+      bool is_mark = classes_[beyond_ascii(text, at)];
+      if (is_mark & (at == after_mark) & (at > end)) sort_run(mark_at);
+      mark_at = at, after_mark = is_mark ? at + utf8::length(text[at]) : 0;
     });
     editor.finish();
   }
@@ -153,15 +161,24 @@ class Compose : public Step {
     auto may_change = [&](u32 c) { return joins_[c] || classes_[c]; };
     Editor editor(work);
     std::vector<Character> done;
+    std::vector<Span> spans;
     simd::find(text, utf8::kFirstLead, [&](size_t at) {
       if (at < editor.position() || !may_change(beyond_ascii(text, at))) return;
       size_t from = is_marker(text[at - 1]) ? at : utf8::previous(text.data(), at), to = from;
       done.clear();
-      size_t starter = kNone;
-      do add({utf8::decode(&text[to]), work.span(to)}, done, starter);
-      while (may_change(beyond_ascii(text, to += utf8::length(text[to]))));
+      spans.assign(1, work.span(from));
+      size_t starter = kNone, used = 0;
+      do {
+        bool own = has_own_span(work, to);
+        if (own) spans.push_back(work.span(to));
+        add({utf8::decode(&text[to]), own, work.span(to)}, done, starter);
+      } while (may_change(beyond_ascii(text, to += utf8::length(text[to]))));
       editor.remove(from, to);
-      for (auto [code_point, span] : done) editor.insert_character(code_point, span);
+      for (auto [code_point, own_spans, old] : done) {
+        Span span = spans[used + !!own_spans];
+        editor.insert_character(code_point, span.start == old.start ? old : span);
+        used += own_spans;
+      }
     });
     editor.finish();
   }
@@ -169,7 +186,7 @@ class Compose : public Step {
  private:
   static constexpr size_t kNone = -1;
   struct Character {
-    u32 code_point;
+    u32 code_point, own_spans;
     Span span;
   };
 
@@ -182,7 +199,7 @@ class Compose : public Step {
       auto composite = composites_.find(key(done[starter].code_point, next.code_point));
       if (composite != composites_.end()) {
         done[starter].code_point = composite->second;
-        for (size_t at = done.size(); --at > starter;) std::swap(done[at].span, next.span);
+        done[starter].own_spans += next.own_spans;
         return;
       }
     }
