@@ -220,7 +220,7 @@ def test_an_adapted_layer_works_and_saves(name, engine, tmp_path):
     assert len(tokens) == 500 and tokens[: len(LAYERS[name])] == LAYERS[name]
     text = "the License brûlée 茶"
     ids = helpers.listed(tokenizer(text))
-    assert tokenizer.token_to_id("the") in ids
+    assert {"License", "ĠLicense"} & {tokens[id] for id in ids}
     assert tokenizer.detokenize(ids, skip_special_tokens=True).numpy().decode() == text
     revived = keras.layers.deserialize(json.loads(json.dumps(keras.layers.serialize(tokenizer))))
     assert revived.definition == tokenizer.definition

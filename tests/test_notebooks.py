@@ -42,7 +42,7 @@ def test_classifier(tmp_path):
 def test_tagging(tmp_path):
     printed, _ = run("tagging", tmp_path)
     assert figure("Held-out precision", printed) > 85 and figure("%, recall", printed) > 85
-    assert "Members of the Congress" in printed or "members of the Congress" in printed
+    assert "Members of the 87th Congress, ladies and gentlemen" in printed  # as in the speech
 
 
 def test_vocabulary(tmp_path):

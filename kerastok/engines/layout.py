@@ -165,4 +165,6 @@ def _sources(texts: list[Tokens], windows: Windows, layout: Layout) -> tf.Tensor
     sources: Any = 0
     for in_pool, in_row in runs:
         sources = tf.where(positions >= in_row, positions + (in_pool - in_row), sources)
-    return tf.where(positions < used, sources, 0)
+    sources = tf.where(positions < used, sources, 0)
+    sources.set_shape([None, layout.length])
+    return sources

@@ -29,7 +29,7 @@ def signatures(
     layer: Tokenizer, names: Sequence[str], max_bytes: int | None
 ) -> dict[str, Signature]:
     if layer.token_out_type != "int32":
-        layer = Tokenizer.from_config(layer.get_config() | {"token_out_type": "int32"})
+        layer = layer.from_config(layer.get_config() | {"token_out_type": "int32"})
     return {
         name: _Decoding(layer, max_bytes).signature()
         if name == "detokenize"

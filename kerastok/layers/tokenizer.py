@@ -79,6 +79,9 @@ class Tokenizer(keras.layers.Layer):
         self.sequence_length = sequence_length
         self.supports_jit = False
         self.built = True
+        if keras.backend.backend() != "tensorflow":
+            # Sequential then builds at once, so our error comes before the backend's on strings.
+            self.input_shape = (None,)
         self._split_special_tokens = bool(split_special_tokens)
         self._engine_name = engine
         self._uses_native = uses_native(engine)

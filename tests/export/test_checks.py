@@ -40,10 +40,10 @@ def test_a_file_that_fails_is_not_written(layer, tmp_path):
 
 
 def test_flex_ops_are_found():
-    function = tf.function(tf.math.digamma).get_concrete_function(tf.TensorSpec([2]))
+    function = tf.function(tf.math.erf).get_concrete_function(tf.TensorSpec([2]))
     converter = tf.lite.TFLiteConverter.from_concrete_functions([function], tf.Module())
     converter.target_spec.supported_ops = [tf.lite.OpsSet.SELECT_TF_OPS]
-    with pytest.raises(ExportError, match="FlexDigamma"):
+    with pytest.raises(ExportError, match="FlexErf"):
         checks.check_ops(converter.convert())
 
 
