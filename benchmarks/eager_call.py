@@ -19,7 +19,7 @@ CALLS = 300
 
 
 class Empty(keras.layers.Layer):
-    def call(self, inputs):
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
         return inputs
 
 

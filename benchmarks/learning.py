@@ -8,6 +8,7 @@ import argparse
 import json
 import statistics
 import time
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
@@ -17,31 +18,32 @@ from kerastok.formats import families
 from kerastok.learn import learn_byte_pairs, learn_wordpiece
 
 BERT_TOKENS = [*families.BERT_TOKENS, "[MASK]"]
+Trainer = Callable[[list[str], int], Tokenizer]
 
 
-def byte_level(model):
+def byte_level(model: models.Model) -> Tokenizer:
     tokenizer = Tokenizer(model)
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     return tokenizer
 
 
-def bert(model):
+def bert(model: models.Model) -> Tokenizer:
     tokenizer = Tokenizer(model)
     tokenizer.normalizer = normalizers.BertNormalizer(lowercase=True)
     tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
     return tokenizer
 
 
-def numbered(tokens):
+def numbered(tokens: Sequence[str]) -> dict[str, int]:
     return {token: id for id, token in enumerate(tokens)}
 
 
-def our_byte_pairs(texts, size):
+def our_byte_pairs(texts: list[str], size: int) -> Tokenizer:
     tokens, merges = learn_byte_pairs(texts, size, [families.END_OF_TEXT], [ByteLevel()], False)
     return byte_level(models.BPE(numbered(tokens), merges))
 
 
-def their_byte_pairs(texts, size):
+def their_byte_pairs(texts: list[str], size: int) -> Tokenizer:
     tokenizer = byte_level(models.BPE())
     trainer = trainers.BpeTrainer(
         vocab_size=size,
@@ -53,7 +55,7 @@ def their_byte_pairs(texts, size):
     return tokenizer
 
 
-def our_wordpiece(texts, size):
+def our_wordpiece(texts: list[str], size: int) -> Tokenizer:
     empty = families.bert_definition(BERT_TOKENS, lowercase=True)
     tokens = learn_wordpiece(
         texts, size, BERT_TOKENS, empty.normalizer, empty.splitter, show_progress=False
@@ -61,7 +63,7 @@ def our_wordpiece(texts, size):
     return bert(models.WordPiece(numbered(tokens)))
 
 
-def their_wordpiece(texts, size):
+def their_wordpiece(texts: list[str], size: int) -> Tokenizer:
     tokenizer = bert(models.WordPiece())
     trainer = trainers.WordPieceTrainer(
         vocab_size=size, special_tokens=BERT_TOKENS, show_progress=False
@@ -76,7 +78,9 @@ TRAINERS = {
 }
 
 
-def measure(pair, texts, size, rounds, clock):
+def measure(
+    pair: Sequence[Trainer], texts: list[str], size: int, rounds: int, clock: Callable[[], float]
+) -> Iterator[tuple[float, int]]:
     """For each trainer, its median time and the tokens that it needs for the held-out texts."""
     seen = [text for index, text in enumerate(texts) if index % 10]
     times, tokenizers = {train: [] for train in pair}, {}
@@ -90,7 +94,7 @@ def measure(pair, texts, size, rounds, clock):
         yield statistics.median(times[train]), sum(map(len, encodings))
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", nargs="+", type=Path, metavar="CORPUS")
     parser.add_argument("--sizes", nargs="+", type=int, default=[8000, 32000])

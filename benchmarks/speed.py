@@ -1,6 +1,7 @@
 """Tokenizing speed beside the peers, on one core. benchmarks/run sets it up and starts it."""
 
 import argparse
+import importlib.resources
 import json
 import os
 import statistics
@@ -25,6 +26,7 @@ LOADERS = {
     REFERENCE: "load_tokenizers",
     "tiktoken": "load_tiktoken",
     "kitoken": "load_kitoken",
+    "mistral-common": "load_mistral_common",
     "sentencepiece": "load_sentencepiece",
     "tensorflow-text": "load_tensorflow_text",
     "keras-hub": "load_keras_hub",
@@ -51,6 +53,7 @@ def cases(vocabularies: Path, scratch: Path) -> dict[str, Case]:
     convert = ["convert", "--match-special-tokens", cl100k["own"], cl100k["json"]]
     subprocess.run([sys.executable, "-m", "kerastok", *convert], check=True, stdout=sys.stderr)
     llama = dict.fromkeys(["own", "json"], str(vocabularies / "llama2.json"))
+    tekken = importlib.resources.files("mistral_common") / "data/tekken_240911.json"
     common = [REFERENCE, "kitoken", "tokenizers 1"]
     bert_peers = [*common, "tensorflow-text", "keras-hub"]
     return {
@@ -62,6 +65,7 @@ def cases(vocabularies: Path, scratch: Path) -> dict[str, Case]:
         "cl100k": Case(cl100k, ["tiktoken", "kitoken", *RIVALS], 1),
         "Llama 2": Case(llama, [*common, "gigatoken"], 1),
         "o200k": Case({"own": str(vocabularies / "o200k_base.tiktoken")}, ["tiktoken"]),
+        "Tekken": Case({"own": str(tekken)}, ["mistral-common"]),
         "T5 .model": sentencepiece(hf_hub_download("google-t5/t5-small", "spiece.model")),
         "Llama 2 .model": sentencepiece(str(vocabularies / "llama2.model")),
     }

@@ -35,7 +35,8 @@ def in_batches(texts: list[str]) -> list[list[str]]:
 def in_graph(tokenize: Callable[[Any], Any]) -> Tool:
     import tensorflow as tf
 
-    traced = tf.function(tokenize).get_concrete_function(tf.TensorSpec([None], tf.string))
+    function = tf.function(lambda texts: tokenize(texts))
+    traced = function.get_concrete_function(tf.TensorSpec([None], tf.string))
     return Tool(traced, tf.constant, lambda ids: ids.numpy())
 
 
@@ -92,6 +93,13 @@ def load_tiktoken(files: Files) -> Tool:
     # On one core, its batch call is this loop with a thread pool's cost on top.
     encode = tiktoken_encoding(files["own"]).encode_ordinary
     return Tool(lambda texts: list(map(encode, texts)))
+
+
+def load_mistral_common(files: Files) -> Tool:
+    from mistral_common.tokens.tokenizers.tekken import Tekkenizer
+
+    encode = Tekkenizer.from_file(files["own"]).encode
+    return Tool(lambda texts: [encode(text, bos=False, eos=False) for text in texts])
 
 
 def load_kitoken(files: Files) -> Tool:

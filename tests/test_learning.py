@@ -243,7 +243,9 @@ def test_an_adapted_model_exports(name, tmp_path):
     model = helpers.classifier(tokenizer, keras.Input((), dtype="string"))
     texts = tf.constant(["the License, 茶"])
     model.save(tmp_path / "model.keras")
-    np.testing.assert_allclose(keras.saving.load_model(tmp_path / "model.keras")(texts), model(texts))
+    np.testing.assert_allclose(
+        keras.saving.load_model(tmp_path / "model.keras")(texts), model(texts)
+    )
     model.export(tmp_path / "saved", verbose=False)
     served = tf.saved_model.load(tmp_path / "saved")
     np.testing.assert_allclose(served.serve(texts), model(texts), atol=1e-6)

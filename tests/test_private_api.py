@@ -69,4 +69,7 @@ def test_all_layers_finds_nested_ones():
 def test_symbolic_outputs_lists_each_call():
     dense = keras.layers.Dense(1)
     first, second = dense(keras.Input((1,))), dense(keras.Input((1,)))
-    assert [id(tensor) for (tensor,) in private_api.symbolic_outputs(dense)] == [id(first), id(second)]
+    assert [id(tensor) for (tensor,) in private_api.symbolic_outputs(dense)] == [
+        id(first),
+        id(second),
+    ]

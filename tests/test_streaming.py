@@ -47,7 +47,9 @@ ROWS = st.lists(st.sampled_from([[id] for id in IDS]) | st.sampled_from(CHARACTE
 
 @functools.cache
 def toy(decoder):
-    return Compiled(d.Definition(d.BPE(TOKENS), (d.AddedToken("<s>", 0),), decoder=DECODERS[decoder]))
+    return Compiled(
+        d.Definition(d.BPE(TOKENS), (d.AddedToken("<s>", 0),), decoder=DECODERS[decoder])
+    )
 
 
 @functools.cache

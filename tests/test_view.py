@@ -71,7 +71,12 @@ def test_the_template_stands_around_all_the_text(text, starts, ends, drawn):
 
 def test_lines_fit_the_width():
     lines = by_character("茶" * 12).to_terminal(color=False, width=17).splitlines()
-    assert lines == ["茶 茶 茶 茶 茶 茶", "0  1  2  3  4  5", "茶 茶 茶 茶 茶 茶", "6  7  8  9  10 11"]
+    assert lines == [
+        "茶 茶 茶 茶 茶 茶",
+        "0  1  2  3  4  5",
+        "茶 茶 茶 茶 茶 茶",
+        "6  7  8  9  10 11",
+    ]
 
 
 def test_a_long_page_says_what_it_leaves_out():

@@ -29,7 +29,8 @@ def find_duplicates(columns: Iterable[pa.ChunkedArray]) -> Duplicates:
     """
     ids = (_as_bytes(column).drop_null() for column in columns)
     tables = (pa.table([each, np.ones(len(each), np.int64)], schema=_SCHEMA) for each in ids)
-    rows, examples = 0, []
+    rows = 0
+    examples: list[bytes] = []
     for tally in _tallies(tables, shift=0):
         repeated = tally.filter(pc.greater(tally["rows"], 1)).sort_by("id")
         rows += int(repeated["rows"].to_numpy().sum()) - len(repeated)

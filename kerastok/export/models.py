@@ -73,7 +73,8 @@ class _Prediction:
         samples = texts.samples(definitions, self._max_bytes)
         random = np.random.default_rng(0)
         for first in range(len(samples)):
-            source, tensors = [], []
+            source: list[Any] = []
+            tensors = []
             inputs: Arrays = {}
             for name, spec in self._inputs.items():
                 if spec.dtype == tf.string:

@@ -2,7 +2,7 @@
 
 import reprlib
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import keras
 import numpy as np
@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from kerastok.engines.interface import ByteTexts
 
-AnyTensor = tf.Tensor | tf.RaggedTensor
+AnyTensor: TypeAlias = tf.Tensor | tf.RaggedTensor
 _Complaint = Callable[[str], Exception]
 
 OUTSIDE_THE_MODEL = (

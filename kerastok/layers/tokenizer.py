@@ -51,6 +51,7 @@ class Tokenizer(keras.layers.Layer):
     """
 
     _offset_type = "int32"
+    _sequence_length: int | None
 
     def __init__(
         self,
@@ -357,14 +358,17 @@ class Tokenizer(keras.layers.Layer):
     # Keras
 
     @_untouched
-    def __call__(self, texts: Any, pairs: Any = None, **options: Any) -> Any:
+    def __call__(self, texts: Any, *pairs: Any, **options: Any) -> Any:
+        # With `pairs=None`, each call of a concrete function would first fail to bind, slowly.
         options.pop("training", None)
-        if pairs is not None:
-            options["pairs"] = pairs
+        if len(pairs) > 1:
+            raise inputs.wrong_texts("pairs", f"{len(pairs)} arguments after texts")
+        if pairs and pairs[0] is not None:
+            options["pairs"] = pairs[0]
         if not isinstance(texts, keras.KerasTensor):
             # Keras's own steps don't apply to text, and would walk a list string by string.
             return self.call(texts, **options)
-        inputs.check_symbolic(texts, pairs)
+        inputs.check_symbolic(texts, options.get("pairs"))
         if texts.shape[1:] == (None,):
             options["squeeze"] = False  # a batch that happens to be one text wide keeps its rank
         return super().__call__(texts, **options)
@@ -398,29 +402,13 @@ class Tokenizer(keras.layers.Layer):
         squeeze: bool = True,
         **options: Any,
     ) -> Any:
-        shape, ragged = texts.shape, texts.ragged
-        if options.get("is_split_into_words"):
-            shape = shape[:-1]
-        elif squeeze and not ragged and shape[1:] == (1,):
-            shape = shape[:1]
-        if options.get("stride") is not None:
-            shape = (None,)
-        ragged = ragged and len(shape) > 1
-        row = (*shape, self._sequence_length)
+        shape = outputs.sample_shape(texts, squeeze, options)
         only_ids = pairs is None and fields is None and not options
         if only_ids and self._sequence_length is None:
-            return keras.KerasTensor(row, self._token_out_type, ragged=bool(shape))
-        dtypes = {
-            "token_ids": self._token_out_type,
-            "padding_mask": "bool",
-            **dict.fromkeys(("starts", "ends"), self._offset_type),
-        }
-        specs = {
-            name: keras.KerasTensor(
-                shape if name == "sample_index" else row, dtypes.get(name, "int32"), ragged=ragged
-            )
-            for name in layout.FIELDS
-        }
+            return keras.KerasTensor((*shape, None), self._token_out_type, ragged=bool(shape))
+        specs = outputs.field_specs(
+            shape, self._sequence_length, texts.ragged, self._token_out_type, self._offset_type
+        )
         found = outputs.with_masks(specs, fields or layout.MODEL_FIELDS)
         return found["token_ids"] if only_ids else found
 

@@ -49,7 +49,8 @@ def _looped(node: Node) -> Node | None:
     """What the node repeats without limit, through any nested quantifiers."""
     unlimited = False
     while isinstance(node, Repeat):
-        node, unlimited = node.body, unlimited or node.most is None
+        unlimited |= node.most is None
+        node = node.body
     return node if unlimited else None
 
 

@@ -167,3 +167,14 @@ def test_mixed_precision_leaves_the_ids_alone():
     finally:
         keras.config.set_dtype_policy("float32")
     assert model.layers[0](INPUT).dtype == tf.int32
+
+
+def test_a_concrete_function_has_only_the_texts_as_argument():
+    function = tf.function(layer("gpt2")).get_concrete_function(tf.TensorSpec([None], tf.string))
+    assert list(function.function_type.parameters) == ["texts"]
+    assert function(tf.constant(TEXTS)).to_list() == helpers.reference_ids("gpt2", TEXTS)
+
+
+def test_a_dataset_of_triples_gets_the_remedy():
+    with pytest.raises(TypeError, match="lambda text, label"):
+        tf.data.Dataset.from_tensors(("tea", "cup", 1)).map(layer("gpt2"))

@@ -113,5 +113,5 @@ def test_detokenizing(decoder):
         assert texts == engines.native.detokenize(ids, row_splits, skip_special_tokens=True)
     for bad in (-1, 1, len(model.vocabulary), 2**31 - 1, -(2**31)):
         ids, row_splits = id_rows([[2, bad]])
-        with pytest.raises(RuntimeError, match="out of bounds|GATHER"):
+        with pytest.raises(RuntimeError, match=r"out of bounds|GATHER"):
             Interpreter(model_content=file).get_signature_runner()(ids=ids, row_splits=row_splits)

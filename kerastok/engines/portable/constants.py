@@ -20,7 +20,7 @@ class Table:
     """An int32 vector, stored in the narrowest type that TFLite can gather from."""
 
     def __init__(self, values: ArrayLike) -> None:
-        array = np.asarray(values).astype(np.int32).ravel()
+        array: np.ndarray = np.asarray(values).astype(np.int32).ravel()
         if array.size == 0:
             array = np.zeros(1, np.int32)  # TFLite can't store an empty constant
         if array.size >= NARROW_FROM:

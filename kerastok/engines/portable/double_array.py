@@ -35,9 +35,9 @@ def place(rows: Integers, columns: Integers, height: int, width: int) -> tuple[I
             # A few rows try many bases each, so that every round is worth its overhead.
             tries = random.randint(lowest, len(taken), (max(8192 // len(cells), 1), len(waiting)))
             attempt, cell = np.nonzero(taken[tries[:, row] ^ columns[cells]])
-            fits = np.ones(tries.shape, bool)
-            fits[attempt, row[cell]] = False
-            chosen, fits = tries[fits.argmax(0), np.arange(len(waiting))], fits.any(0)
+            free = np.ones(tries.shape, bool)
+            free[attempt, row[cell]] = False
+            chosen, fits = tries[free.argmax(0), np.arange(len(waiting))], free.max(0)
             slots, fitting = chosen[row] ^ columns[cells], fits[row]
             claims[slots[fitting]] = row[fitting]
             fits[row[claims[slots] != row]] = False

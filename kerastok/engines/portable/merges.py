@@ -62,7 +62,7 @@ class Merges:
         return self._rounds(symbols, words, None)[0]
 
     def in_many_words(self, symbols: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
-        return self.in_sweeps(lambda *state: self._rounds(*state, ROUNDS_PER_SWEEP), symbols, words)
+        return self.in_sweeps(lambda s, w: self._rounds(s, w, ROUNDS_PER_SWEEP), symbols, words)
 
     def in_sweeps(
         self, sweep: Callable[[tf.Tensor, tf.Tensor], State], symbols: tf.Tensor, words: tf.Tensor
