@@ -22,6 +22,7 @@ from kerastok.kernel.binding import Program
 from kerastok.kernel.program import tokenizer_program
 from tests.data import ROOT, TRICKY, hub_file, shared, texts
 from tests.kernel.samples import PROSE
+from tests.patterns import known
 
 GPT2, BERT, T5 = "openai-community/gpt2", "google-bert/bert-base-uncased", "google-t5/t5-small"
 ROBERTA, MODERN = "FacebookAI/roberta-base", "answerdotai/ModernBERT-base"
@@ -54,6 +55,20 @@ def test_vector_or_scalar_path_matches_the_reference(name, inputs):
     assert rows(kernel.tokenize_texts(inputs, template=True)) == expected(reference, inputs)
 
 
+@pytest.mark.parametrize("pattern", known.BOTH)
+def test_vector_or_scalar_path_splits_runs_that_cross_blocks(pattern):
+    reference = tokenizers.Tokenizer(tokenizers.models.WordPiece({"[UNK]": 0}))
+    source = tokenizers.Regex(known.BOTH[pattern])
+    reference.pre_tokenizer = tokenizers.pre_tokenizers.Split(source, "isolated")
+    kernel = Kernel(Compiled(formats.read(reference.to_str().encode())))
+    chance, parts = random.Random(0), [*"aAs1 \n.'é茶😀\u0301\u3000٣", "'ll", "'re"]
+    for lengths in ([1], [1] * 20 + [2, 3, 5], [1] * 20 + [4, 30, 70]):
+        for size in range(1, 400, 7):
+            text = "".join(chance.choice(parts) * chance.choice(lengths) for _ in range(size))
+            ends = kernel.tokenize_texts([text], template=False, unit="char").ends
+            assert ends.tolist() == [end for _, end in reference.encode(text).offsets], text
+
+
 ILL_FORMED = [b"\x80", b"\xc0\x80", b"\xc2", b"\xe0\x9f\xbf", b"\xe2\x82", b"\xed\xa0\x80"]
 ILL_FORMED += [b"\xf0\x8f\xbf\xbf", b"\xf0\x9f\x98", b"\xf4\x90\x80\x80", b"\xfd", b"\xfe", b"\xff"]
 
@@ -67,9 +82,10 @@ def test_vector_or_scalar_path_repairs_a_fault_at_any_place(fault):
     assert batch.ends[batch.row_splits[1:] - 1].tolist() == list(map(len, inputs))
 
 
-def test_the_scalar_path():
+@pytest.mark.parametrize("bits", ["0", "256"])
+def test_the_paths_of_other_processors(bits):
     command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "vector_or_scalar"]
-    environment = {**os.environ, "KERASTOK_SIMD": "0"}
+    environment = {**os.environ, "KERASTOK_SIMD": bits}
     done = subprocess.run(command, env=environment, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
 

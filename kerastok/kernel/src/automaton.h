@@ -1,6 +1,8 @@
 // Runs tables.Automaton over the bytes of a text.
 #pragma once
 
+#include <optional>
+
 #include "reader.h"
 #include "text.h"
 
@@ -34,9 +36,13 @@ class Automaton {
         forward_[c * 256 + state] = c == kAtMarker ? kAtMarker | kBegins : next | begins * kBegins;
       }
       selected_[state] = plain < marks.size() && marks[plain] & 2;
+      selects_ |= selected_[state];
     }
+    small_backward_ = shrink(backward_, class_count, backward_count, kTextEnd);
+    small_forward_ = shrink(forward_, backward_count, marks.size(), kAtMarker);
   }
 
+  bool selects() const { return selects_; }
   bool selected(u8 state) const { return selected_[state]; }
 
   // Fills `work.states`.
@@ -44,13 +50,15 @@ class Automaton {
     const Buffer<u8>& text = work.text.bytes;
     simd::translate(ascii_classes_, text, work.states);
     u8* classes = work.states.data();
-    simd::find(text, utf8::kFirstLead, [&](u32 at) {
-      if (!is_marker(text[at])) classes[at] = classes_[utf8::decode_long(&text[at])];
+    simd::find(text, utf8::kFirstLead, [this, classes, bytes = text.data()](u32 at) {
+      if (!is_marker(bytes[at])) classes[at] = classes_.of(bytes + at);
     });
     size_t size = text.size();
     u8* ahead = work.symbols.resize(size);
-    scan<-1>(backward_.data(), classes + size - 1, ahead + size - 1, size);
-    scan<1>(forward_.data(), ahead, work.states.data(), size);
+    if (!small_backward_ || !simd::scan<-1>(*small_backward_, classes, ahead, size))
+      scan<-1>(backward_.data(), classes + size - 1, ahead + size - 1, size);
+    if (!small_forward_ || !simd::scan<1>(*small_forward_, ahead, classes, size))
+      scan<1>(forward_.data(), ahead, classes, size);
   }
 
   // Calls `visit(from, to, selected)` for each stretch of text.
@@ -66,6 +74,24 @@ class Automaton {
 
  private:
   static constexpr u8 kAtMarker = 0x7F;
+
+  // The same machine with no unused symbols or states, if that is small. kAtMarker is its last
+  // state.
+  static std::optional<simd::SmallMachine> shrink(const std::vector<u8>& table, size_t symbols,
+                                                  size_t states, u8 marker) {
+    if ((symbols + 2) * (states + 1) > 256) return {};
+    simd::SmallMachine small{};
+    for (size_t symbol = 0; symbol < 256; ++symbol) {
+      bool marks = marker == kAtMarker ? symbol == marker : is_marker(symbol);
+      small.rows[symbol] = (marks ? 1 : symbol < symbols ? symbol + 2 : 0) * (states + 1);
+      for (size_t state = 0; state <= states; ++state) {
+        size_t cell = small.rows[symbol] + state;
+        small.output[cell] = table[symbol * 256 + (state < states ? state : kAtMarker)];
+        small.next[cell] = std::min<size_t>(small.output[cell] & 0x7F, states);
+      }
+    }
+    return small;
+  }
 
   // Each step waits for the one before, so several lanes run at once, each from a guessed state.
   // Then each lane is redone from its true state until that meets what was written, which is soon.
@@ -93,7 +119,8 @@ class Automaton {
   CodePointTable classes_;
   simd::AsciiTable ascii_classes_;
   std::vector<u8> backward_, forward_;  // [symbol][state]
-  bool selected_[256];
+  std::optional<simd::SmallMachine> small_backward_, small_forward_;
+  bool selected_[256], selects_ = false;
 };
 
 }  // namespace kerastok

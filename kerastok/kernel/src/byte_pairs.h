@@ -27,17 +27,35 @@ class BytePairs : public Model {
     pairs_.build(entries);
     for (u32 pair = 0; pair < 256 * 256; ++pair)
       small_pairs_.push_back(pairs_.find(pair / 256, pair % 256));
-    if (entries.size() > tokens_.size() && symbols_are_bytes()) pairs_.build(pairs_that_merge());
+    if (!symbols_are_bytes()) return;
+    for (u32 byte = 0; byte < 256; ++byte) byte_symbols_.push_back(symbols_[byte]);
+    if (entries.size() > tokens_.size()) pairs_.build(pairs_that_merge());
   }
 
   void split(const u8* word, u32 size, WordScratch& scratch) const override {
-    Buffer<WordToken>& tokens = scratch.tokens;
-    i32 whole = whole_words_ ? index_.find(word, size) : -1;
-    if (whole >= 0) tokens.push({whole, 0, size});
-    else first_symbols(word, size, tokens);
-    merge(scratch);
-    for (WordToken* token = tokens.data(); token != tokens.end(); ++token)
-      if (token->id >= id_count_) token->id = missing_id_;
+    first_tokens(word, size, scratch.tokens);
+    merge(scratch.tokens, scratch);
+    name_missing(scratch.tokens);
+  }
+
+  // Each merge waits for the look-ups of the one before, so the words take turns.
+  void split_all(PendingWord* words, size_t count, WordScratch& scratch) const override {
+    ShortWord all[kMostPending], *busy[kMostPending];
+    size_t started = 0;
+    for (PendingWord* one = words; one != words + count; ++one) {
+      one->tokens.clear();
+      first_tokens(one->word, one->size, one->tokens);
+      if (one->tokens.size() > kShortWord) merge_long(one->tokens, scratch);
+      else start(*(busy[started] = &all[started]), one->tokens), ++started;
+    }
+    for (size_t left = started; left;) {
+      size_t kept = 0;
+      for (size_t i = 0; i < left; ++i) kept += choose(*(busy[kept] = busy[i]));
+      for (size_t i = 0; i < kept; ++i) merge_chosen(*busy[i]);
+      left = kept;
+    }
+    for (size_t i = 0; i < started; ++i) finish(all[i]);
+    for (size_t i = 0; i < count; ++i) name_missing(words[i].tokens);
   }
 
  private:
@@ -93,16 +111,31 @@ class BytePairs : public Model {
     for (size_t token = 0; token < tokens_.size(); ++token) {
       scratch.tokens.clear();
       first_symbols(tokens_.data(token), tokens_.length(token), scratch.tokens);
-      u64 last = merge(scratch);
+      u64 last = merge(scratch.tokens, scratch);
       if (tokens_.length(token) > 1 && scratch.tokens.size() == 1) entries.push_back(last);
     }
     return entries;
   }
 
   // Gives the entry of the last pair that it merged.
-  u64 merge(WordScratch& scratch) const {
-    size_t count = scratch.tokens.size();
-    return count > kShortWord ? merge_long(scratch) : count > 1 ? merge_short(scratch.tokens) : 0;
+  u64 merge(Buffer<WordToken>& tokens, WordScratch& scratch) const {
+    if (tokens.size() > kShortWord) return merge_long(tokens, scratch);
+    ShortWord word;
+    u64 last = 0;
+    for (start(word, tokens); choose(word);) last = merge_chosen(word);
+    return finish(word), last;
+  }
+
+  void first_tokens(const u8* word, u32 size, Buffer<WordToken>& tokens) const {
+    i32 whole = whole_words_ ? index_.find(word, size) : -1;
+    if (whole >= 0) tokens.push({whole, 0, size});
+    else first_symbols(word, size, tokens);
+  }
+
+  void name_missing(Buffer<WordToken>& tokens) const {
+    if (tokens_.size() <= size_t(id_count_)) return;
+    for (WordToken* token = tokens.data(); token != tokens.end(); ++token)
+      if (token->id >= id_count_) token->id = missing_id_;
   }
 
   i32 result(u64 entry) const {
@@ -112,6 +145,10 @@ class BytePairs : public Model {
 
   void first_symbols(const u8* word, u32 size, Buffer<WordToken>& tokens) const {
     WordToken* out = tokens.room(size);
+    if (!byte_symbols_.empty()) {
+      for (u32 at = 0; at < size; ++at) out[at] = {byte_symbols_[word[at]], at, at + 1};
+      return tokens.set_end(out + size);
+    }
     u32 unknown_end = -1;
     for (u32 from = 0, to; from < size; from = to) {
       to = from + (byte_level_ ? 1 : utf8::length(word[from]));
@@ -131,44 +168,65 @@ class BytePairs : public Model {
   }
 
   // Symbols are a linked list, with a dummy at each end. Each round scans all pairs, which beats a
-  // heap while they are few, and does so while the two new pairs' ranks are on their way.
-  u64 merge_short(Buffer<WordToken>& tokens) const {
-    const u32 count = tokens.size();
-    u32 symbols[kShortWord + 2], before[kShortWord + 2], after[kShortWord + 2];
-    u32 keys[kShortWord + 16];  // a pair's rank, then the place of its left symbol
-    auto key = [](u32 rank, u32 at) { return (rank << 8 | at) + simd::kLeastKey; };
-    const u32 none = key(kNoRank, 0);
-    symbols[0] = symbols[count + 1] = kNoSymbol;
-    for (u32 at = 1; at <= count; ++at)
-      symbols[at] = tokens[at - 1].id, before[at] = at - 1, after[at] = at + 1;
-    for (u32 at = 1; at < count; ++at) keys[at] = key(first_rank(symbols[at], symbols[at + 1]), at);
-    keys[0] = none;
-    std::fill_n(keys + count, 16, none);
-    u64 last = 0;
-    for (u32 least = simd::least(keys, count); least < none;) {
-      u32 left = least & 0xFF, right = after[left], previous = before[left], next = after[right];
-      last = PairRanks::entry(symbols[left], symbols[right], (least - simd::kLeastKey) >> 8);
-      u32 symbol = result(last);
-      keys[previous] = keys[left] = keys[right] = none;
-      least = simd::least(keys, count);
-      keys[previous] = key(pairs_.find(symbols[previous], symbol), previous);
-      keys[left] = key(pairs_.find(symbol, symbols[next]), left);
-      least = std::min({least, keys[previous], keys[left]});
-      symbols[left] = symbol, after[left] = next, before[next] = left;
+  // heap while they are few.
+  struct ShortWord {
+    Buffer<WordToken>* tokens;
+    u32 count, chosen;
+    u32 keys[kShortWord + 17];  // a pair's rank, then the place of its left symbol
+    struct {
+      u32 symbol;
+      uint16_t before, after;
+    } at[kShortWord + 2];
+  };
+  static constexpr u32 kNoPair = (kNoRank << 8) + simd::kLeastKey;
+  static u32 key(u32 rank, u32 at) { return (rank << 8 | at) + simd::kLeastKey; }
+
+  void start(ShortWord& word, Buffer<WordToken>& tokens) const {
+    const u32 count = word.count = tokens.size();
+    word.tokens = &tokens;
+    u32 previous = count ? tokens[0].id : kNoSymbol;
+    for (u32 at = 1; at <= count; ++at) {
+      u32 symbol = tokens[at - 1].id;
+      word.at[at] = {symbol, uint16_t(at - 1), uint16_t(at + 1)};
+      word.keys[at - 1] = key(first_rank(previous, symbol), at - 1);
+      previous = symbol;
     }
+    word.at[0].symbol = word.at[count + 1].symbol = kNoSymbol;
+    word.keys[0] = kNoPair;
+    std::fill_n(word.keys + count, 16, kNoPair);
+  }
+
+  static bool choose(ShortWord& word) {
+    return (word.chosen = simd::least(word.keys, word.count)) < kNoPair;
+  }
+
+  u64 merge_chosen(ShortWord& word) const {
+    auto& at = word.at;
+    u32 left = word.chosen & 0xFF, right = at[left].after;
+    u32 previous = at[left].before, next = at[right].after;
+    u32 rank = (word.chosen - simd::kLeastKey) >> 8;
+    u64 entry = PairRanks::entry(at[left].symbol, at[right].symbol, rank);
+    u32 symbol = at[left].symbol = result(entry);
+    at[left].after = next, at[next].before = left;
+    word.keys[right] = kNoPair;
+    word.keys[previous] = key(pairs_.find(at[previous].symbol, symbol), previous);
+    word.keys[left] = key(pairs_.find(symbol, at[next].symbol), left);
+    return entry;
+  }
+
+  static void finish(const ShortWord& word) {
+    Buffer<WordToken>& tokens = *word.tokens;
     WordToken* out = tokens.data();
-    for (u32 at = 1; at <= count; at = after[at])
-      *out++ = {i32(symbols[at]), tokens[at - 1].from, tokens[after[at] - 2].to};
+    for (u32 at = 1; at <= word.count; at = word.at[at].after)
+      *out++ = {i32(word.at[at].symbol), tokens[at - 1].from, tokens[word.at[at].after - 2].to};
     tokens.set_end(out);
-    return last;
   }
 
   u32 first_rank(u32 left, u32 right) const {
     return (left | right) < 256 ? small_pairs_[left * 256 + right] : pairs_.find(left, right);
   }
 
-  u64 merge_long(WordScratch& scratch) const {
-    Buffer<WordToken>& tokens = scratch.tokens;
+  u64 merge_long(Buffer<WordToken>& tokens, WordScratch& scratch) const {
     Buffer<u64>& heap = scratch.heap;
     const u32 count = tokens.size();
     u32 *before = scratch.before.resize(count + 1), *after = scratch.after.resize(count);
@@ -202,7 +260,7 @@ class BytePairs : public Model {
 
   TokenIndex index_;
   CodePointTable symbols_, final_symbols_;
-  std::vector<i32> fallback_;
+  std::vector<i32> fallback_, byte_symbols_;  // the last is empty unless every byte is one symbol
   PairRanks pairs_;
   std::vector<u32> small_pairs_;
   std::vector<i32> results_;  // by rank; kShared where several tokens have that rank

@@ -8,6 +8,25 @@
 
 namespace kerastok {
 
+// Calls `visit(at, value)` for the characters that `flagged` shows as a lead byte or above, and
+// whose value is not 0. Sifting them first takes no branch that depends on the text.
+template <class Visit>
+void for_each_nonzero(const Buffer<u8>& text, const Buffer<u8>& flagged,
+                      const CodePointTable& table, Visit visit) {
+  simd::find_batches(flagged, utf8::kFirstLead, [&](const u32* at, const u32* last) {
+    struct {
+      u32 at;
+      i32 value;
+    } found[simd::kBatch], *end = found;
+    for (; at != last; ++at) {
+      i32 value = table.of(&text[*at]);
+      *end = {*at, value};
+      end += value != 0;
+    }
+    for (auto* one = found; one != end; ++one) visit(one->at, one->value);
+  });
+}
+
 class MapCharacters : public Step {
  public:
   explicit MapCharacters(Reader& in) : recipe_numbers_(in, 0, kMaxId) {
@@ -35,10 +54,7 @@ class MapCharacters : public Step {
     const Buffer<u8>& text = work.text.bytes;
     simd::translate(ascii_, text, work.symbols);
     Editor editor(work, work.symbols);
-    simd::find(work.symbols, utf8::kFirstLead, [&](size_t at) {
-      if (is_marker(text[at])) return;
-      i32 number = recipe_numbers_[utf8::decode(&text[at])];
-      if (!number) return;
+    for_each_nonzero(text, work.symbols, recipe_numbers_, [&](size_t at, i32 number) {
       const Recipe& recipe = recipes_[number];
       const u8* items = &texts_[recipe.first];
       size_t size = utf8::length(text[at]);
@@ -127,10 +143,9 @@ class ReorderMarks : public Step {
     };
     // Only a run of two or more marks can be out of order.
     size_t after_mark = 0, mark_at = 0;
-    simd::find(text, utf8::kFirstLead, [&](size_t at) {
-      bool is_mark = classes_[beyond_ascii(text, at)];
-      if (is_mark & (at == after_mark) & (at > end)) sort_run(mark_at);
-      mark_at = at, after_mark = is_mark ? at + utf8::length(text[at]) : 0;
+    for_each_nonzero(text, text, classes_, [&](size_t at, i32) {
+      if (at == after_mark && at > end) sort_run(mark_at);
+      mark_at = at, after_mark = at + utf8::length(text[at]);
     });
     editor.finish();
   }

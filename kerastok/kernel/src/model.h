@@ -19,6 +19,14 @@ struct WordScratch {
   Buffer<double> scores;
 };
 
+// A word that is not in the cache. `tokens` is the result.
+struct PendingWord {
+  const u8* word;
+  u32 size;
+  Buffer<WordToken> tokens;
+};
+constexpr size_t kMostPending = 16;
+
 class Model {
  public:
   Model(Reader& in, size_t most_tokens) : tokens_(in) { require(tokens_.size() <= most_tokens); }
@@ -27,6 +35,14 @@ class Model {
   const Strings& tokens() const { return tokens_; }
   // The word is well-formed, not empty, and in a Buffer. It gives at most one token for each byte.
   virtual void split(const u8* word, u32 size, WordScratch& scratch) const = 0;
+  // The same for at most kMostPending words, which a model may work on in turns.
+  virtual void split_all(PendingWord* words, size_t count, WordScratch& scratch) const {
+    for (PendingWord* one = words; one != words + count; ++one) {
+      scratch.tokens.clear();
+      split(one->word, one->size, scratch);
+      scratch.tokens.swap(one->tokens);
+    }
+  }
 
  protected:
   Strings tokens_;

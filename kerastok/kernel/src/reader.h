@@ -97,15 +97,27 @@ class CodePointTable {
       : blocks_(in.numbers(0, kMaxId)), values_(in.numbers(least, most)) {
     require(blocks_.size() == kCodePoints / 128);
     for (i32& block : blocks_) require(size_t(block *= 128) + 128 <= values_.size());
+    for (u32 lead = 0; lead < 48; ++lead)
+      for (u32 second = 0; second < 64; ++second) {
+        u32 first = lead < 32 ? lead << 6 : (lead - 32) << 12 | second << 6;
+        rows_.push_back(blocks_[first / 128] + first % 128);
+      }
   }
 
   i32 operator[](u32 code_point) const {
     return values_[blocks_[code_point / 128] + code_point % 128];
   }
+  // The value of the character at `at`, in a Buffer; 0 for a marker.
+  i32 of(const u8* at) const {
+    u32 lead = at[0] - 0xC0;
+    if (lead < 48) return values_[rows_[lead * 64 + at[1] % 64] + at[1 + lead / 32] % 64];
+    return at[0] > 0xF4 ? 0 : (*this)[utf8::decode(at)];
+  }
   i32 largest() const { return *std::max_element(values_.begin(), values_.end()); }
 
  private:
   std::vector<i32> blocks_, values_;
+  std::vector<i32> rows_;  // where 64 values begin, by the first two of two or three bytes
 };
 
 }  // namespace kerastok

@@ -1,119 +1,44 @@
-// The passes that look at every byte, 32 at a time where the processor has AVX2.
-// KERASTOK_SIMD=0 in the environment chooses the scalar path, which gives the same results.
+// The passes that look at every byte, with the widest vectors that the processor has.
+// KERASTOK_SIMD in the environment limits their bits, to 256 or 0. The results are the same.
 #pragma once
 
-#include "buffer.h"
-#include "utf8.h"
+#include "simd_scalar.h"
 
 #if defined(__x86_64__)
-#include <immintrin.h>
+#include "simd_x86.h"
 #endif
 
 namespace kerastok::simd {
 
-struct AsciiTable {
-  u8 values[128] = {};
-};
-
-namespace scalar {
-
-inline void translate(const AsciiTable& table, const u8* in, size_t size, u8* out) {
-  for (size_t i = 0; i < size; ++i) out[i] = in[i] < 0x80 ? table.values[in[i] & 0x7F] : in[i];
-}
-
-inline u32* find(const u8* in, size_t from, size_t to, u8 least, u32* out) {
-  for (size_t i = from; i < to; ++i) {
-    *out = i;
-    out += in[i] >= least;
-  }
-  return out;
-}
-
-inline bool well_formed(const u8* text, size_t size) {
-  for (size_t at = 0; at < size;) {
-    if (at + 8 <= size && !(load<u64>(text + at) & 0x8080808080808080)) {
-      at += 8;
-      continue;
-    }
-    utf8::Sequence sequence = utf8::next(text + at, size - at);
-    if (!sequence.well_formed) return false;
-    at += sequence.size;
-  }
-  return true;
-}
-
-}  // namespace scalar
-
 #if defined(__x86_64__)
-#define KERASTOK_AVX2 __attribute__((target("avx2,bmi,popcnt"))) inline
-namespace avx2 {
-
-inline const bool kUsed = [] {
-  const char* setting = std::getenv("KERASTOK_SIMD");
+inline const int kBits = [] {
+  const char* limit = std::getenv("KERASTOK_SIMD");
   __builtin_cpu_init();
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
-         !(setting && !std::strcmp(setting, "0"));
+  bool has_256 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi");
+  bool has_512 = has_256 && __builtin_cpu_supports("avx512bw") &&
+                 __builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512vbmi2");
+  return std::min(has_512 ? 512 : has_256 ? 256 : 0, limit ? std::atoi(limit) : 512);
 }();
-
-using Bytes = u8 __attribute__((vector_size(32)));
-
-KERASTOK_AVX2 Bytes read(const u8* at) { return Bytes(_mm256_loadu_si256((const __m256i*)at)); }
-
-KERASTOK_AVX2 void translate(const AsciiTable& table, const u8* in, size_t size, u8* out) {
-  __m256i rows[8];
-  for (int row = 0; row < 8; ++row)
-    rows[row] = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)table.values + row));
-  for (size_t i = 0; i < size; i += 32) {
-    Bytes bytes = read(in + i), high = bytes & 0xF0, result = bytes & Bytes(bytes >= 0x80);
-    for (int row = 0; row < 8; ++row)
-      result |= Bytes(_mm256_shuffle_epi8(rows[row], __m256i(bytes))) & Bytes(high == u8(row * 16));
-    std::memcpy(out + i, &result, 32);
-  }
-}
-
-KERASTOK_AVX2 u32* find(const u8* in, size_t from, size_t to, u8 least, u32* out) {
-  for (size_t i = from; i < to; i += 64) {
-    u64 found = u32(_mm256_movemask_epi8(__m256i(read(in + i) >= least))) |
-                u64(_mm256_movemask_epi8(__m256i(read(in + i + 32) >= least))) << 32;
-    if (to - i < 64) found &= (u64{1} << (to - i)) - 1;
-    u32* end = out + _mm_popcnt_u64(found);
-    // Writing a few too many is cheaper than a loop whose count is hard to predict.
-    for (; out < end; out += 12)
-      for (int k = 0; k < 12; ++k, found = _blsr_u64(found)) out[k] = i + _tzcnt_u64(found);
-    out = end;
-  }
-  return out;
-}
-
-// Checks each of 32 bytes against the three before it.
-KERASTOK_AVX2 Bytes faults(const u8* at) {
-  Bytes byte = read(at), before = read(at - 1);
-  auto must_continue = (before >= 0xC0) | (read(at - 2) >= 0xE0) | (read(at - 3) >= 0xF0);
-  return Bytes((must_continue ^ ((byte & 0xC0) == 0x80)) | ((byte & 0xFE) == 0xC0) | (byte > 0xF4) |
-               ((before == 0xE0) & (byte < 0xA0)) | ((before == 0xED) & (byte > 0x9F)) |
-               ((before == 0xF0) & (byte < 0x90)) | ((before == 0xF4) & (byte > 0x8F)));
-}
-
-KERASTOK_AVX2 bool well_formed(const u8* text, size_t size) {
-  if (size < 64) return scalar::well_formed(text, size);
-  u8 first[35] = {}, last[35] = {};
-  std::memcpy(first + 3, text, 32);
-  std::memcpy(last, text + size - 3, 3);
-  Bytes found = faults(first + 3) | faults(text + size - 32) | faults(last + 3);
-  for (size_t i = 32; i + 32 <= size; i += 32) found |= faults(text + i);
-  return _mm256_testz_si256(__m256i(found), __m256i(found));
-}
-
-}  // namespace avx2
-#define KERASTOK_DISPATCH(call) (avx2::kUsed ? avx2::call : scalar::call)
+#define KERASTOK_UP_TO_256(call) (kBits >= 256 ? avx2::call : scalar::call)
+#define KERASTOK_UP_TO_512(call) (kBits >= 512 ? avx512::call : KERASTOK_UP_TO_256(call))
 #else
-#define KERASTOK_DISPATCH(call) scalar::call
+#define KERASTOK_UP_TO_256(call) scalar::call
+#define KERASTOK_UP_TO_512(call) scalar::call
 #endif
+
+// False if the processor or the text is not suited. `in` and `out` are in Buffers.
+template <int kDirection>
+bool scan(const SmallMachine& machine, const u8* in, u8* out, size_t size) {
+#if defined(__x86_64__)
+  if (kBits >= 512) return avx512::scan<kDirection>(machine, in, out, size);
+#endif
+  return false;
+}
 
 // Looks each ASCII byte up in the table, and copies the others.
 inline void translate(const AsciiTable& table, const Buffer<u8>& in, Buffer<u8>& out) {
   out.resize(in.size());
-  KERASTOK_DISPATCH(translate(table, in.data(), in.size(), out.data()));
+  KERASTOK_UP_TO_512(translate(table, in.data(), in.size(), out.data()));
 }
 
 constexpr size_t kBatch = 1024;
@@ -125,7 +50,7 @@ void find_batches(const Buffer<u8>& in, u8 least, Visit visit) {
   u32 positions[kBatch + kSlack];
   for (size_t from = 1; from < in.size(); from += kBatch) {
     size_t to = std::min(from + kBatch, in.size());
-    visit(positions, KERASTOK_DISPATCH(find(in.data(), from, to, least, positions)));
+    visit(positions, KERASTOK_UP_TO_512(find(in.data(), from, to, least, positions)));
   }
 }
 
@@ -153,7 +78,7 @@ inline u32 least(const u32* keys, size_t count) {
 }
 
 inline bool well_formed(const u8* text, size_t size) {
-  return KERASTOK_DISPATCH(well_formed(text, size));
+  return KERASTOK_UP_TO_256(well_formed(text, size));
 }
 
 }  // namespace kerastok::simd

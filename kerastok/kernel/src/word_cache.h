@@ -21,22 +21,21 @@ class WordCache {
   struct Key {
     u64 low, high;
   };
+  // Where a word's tokens are: 256 times their place in `cells()`, plus their count. 0 is nowhere.
+  using Held = u32;
   // A token is stored as `id * 256 + bytes`. If there are more than fit, or the word is longer than
-  // its key, `count` is negative and `tokens[0]` says where the tokens and then the word are.
-  // A writer takes an entry by setting `low`, and shows it to readers by setting `count`.
+  // its key, the tokens and then the word are in the overflow, which follows the entries.
+  // A writer takes an entry by setting `low`, and shows it to readers by setting `held`.
   struct alignas(32) Entry {
-    std::atomic<u64> low;
-    u64 high;
+    std::atomic<u64> low, high;
     i32 tokens[kInlineTokens];
-    std::atomic<i32> count;
+    std::atomic<Held> held;
 
-    bool has(const Key& key) const {
-      return !((low.load(std::memory_order_relaxed) ^ key.low) | (high ^ key.high));
+    Held look(const Key& key) const {
+      constexpr auto kRelaxed = std::memory_order_relaxed;
+      Held found = held.load(std::memory_order_acquire);
+      return (low.load(kRelaxed) ^ key.low) | (high.load(kRelaxed) ^ key.high) ? 0 : found;
     }
-  };
-  struct Tokens {
-    const i32* first;  // null if the word is not there
-    u32 count;
   };
   // Room that one thread has set aside, so that threads seldom meet at the counters.
   struct Allowance {
@@ -44,11 +43,12 @@ class WordCache {
   };
 
   explicit WordCache(size_t words)
-      : entries_(size_t{2} << std::clamp(bits_for(words), kLeastBits, kMostBits)),
-        overflow_(new i32[entries_.size() * kOverflowPerEntry]),
-        mask_(entries_.size() - 1) {}
+      : mask_((2 << std::clamp(bits_for(words), kLeastBits, kMostBits)) - 1),
+        entries_(capacity() * 3),
+        drawn_overflow_(capacity() * 2 * kCellsPerEntry) {}
 
-  size_t capacity() const { return entries_.size() / 2; }
+  size_t capacity() const { return mask_ / 2 + 1; }
+  const i32* cells() const { return reinterpret_cast<const i32*>(entries_.data()); }
   bool is_full() const { return full_.load(std::memory_order_relaxed); }
 
   // Words longer than 16 bytes all get a key that no entry has.
@@ -63,51 +63,58 @@ class WordCache {
     const Key& fill = kFill[std::min(size, 17u)];
     return {load<u64>(word) | fill.low, load<u64>(word + 8) | fill.high};
   }
-  static u32 hash(const Key& key) { return mix(key.low, key.high); }
+  static u32 hash(const Key& key) {
+    u64 sum = key.low * 0x9E3779B97F4A7C15 + key.high * 0xD6E8FEB86659FD93;
+    return __builtin_bswap32(sum >> 32);
+  }
 
-  const Entry& home(u32 hash) const { return entries_[hash & mask_]; }
+  // Where words start their search. A loop keeps this copy in registers.
+  struct Homes {
+    const Entry* entries;
+    u32 mask;
+    const Entry& operator[](u32 hash) const { return entries[hash & mask]; }
+  };
+  Homes homes() const { return {entries_.data(), mask_}; }
 
-  Tokens find(const u8* word, u32 size) const {
+  Held find(const u8* word, u32 size) const {
     Key key = full_key(word, size);
     for (u32 at = hash(key), end = at + kMostProbes; at != end; ++at) {
-      const Entry& entry = home(at);
-      i32 count = entry.count.load(std::memory_order_acquire);
-      if (!count) break;
-      if (!entry.has(key)) continue;
-      if (count > 0) return {entry.tokens, u32(count)};
-      const i32* tokens = &overflow_[entry.tokens[0]];
-      if (size <= 16 || !std::memcmp(tokens - count, word, size)) return {tokens, u32(-count)};
+      const Entry& entry = homes()[at];
+      if (!entry.held.load(std::memory_order_relaxed)) break;
+      Held held = entry.look(key);
+      if (held && (size <= 16 || !std::memcmp(cells() + held / 256 + held % 256, word, size)))
+        return held;
     }
-    return {};
+    return 0;
   }
 
   // Keeps the word only if its tokens follow each other with no gap or overlap.
-  void insert(const u8* word, u32 size, const Buffer<WordToken>& tokens, Allowance& own) {
+  Held insert(const u8* word, u32 size, const Buffer<WordToken>& tokens, Allowance& own) {
     i32 count = tokens.size();
-    for (i32 i = 0; i < count; ++i)
-      if (tokens[i].from != (i ? tokens[i - 1].to : 0)) return;
     Key key = full_key(word, size);
     bool is_inline = size <= 16 && count <= i32(kInlineTokens);
     // Tokens are read four at a time, which must not reach into another word's.
     u32 items = is_inline ? 0 : (count + (size > 16 ? (size + 3) / 4 : 0) + 3) / 4 * 4;
-    if (!count || !key.low || !draw(own, items)) return;
+    for (i32 i = 0; i < count; ++i)
+      if (tokens[i].from != (i ? tokens[i - 1].to : 0)) return 0;
+    if (!count || !key.low || !draw(own, items)) return 0;
     Entry* entry = claim(key);
-    if (!entry) return;
-    i32* packed = entry->tokens;
-    if (!is_inline) {
-      packed = &overflow_[entry->tokens[0] = own.overflow_at];
-      own.overflow_at += items;
-      if (size > 16) std::memcpy(packed + count, word, size);
-    }
+    if (!entry) return 0;
+    i32* packed = is_inline ? entry->tokens : const_cast<i32*>(cells()) + own.overflow_at;
+    own.overflow_at += items;
+    if (size > 16) std::memcpy(packed + count, word, size);
     for (i32 i = 0; i < count; ++i)
       packed[i] = tokens[i].id * 256 + i32(tokens[i].to - tokens[i].from);
-    entry->count.store(is_inline ? count : -count, std::memory_order_release);
+    Held held = (packed - cells()) * 256 + count;
+    entry->held.store(held, std::memory_order_release);
+    return held;
   }
 
  private:
   static constexpr int kLeastBits = 11, kMostBits = 18;
   static constexpr u32 kMostProbes = 32;  // so that words made to collide cost linear time
-  static constexpr size_t kOverflowPerEntry = 4, kEntriesDrawn = 64, kOverflowDrawn = 1024;
+  static constexpr size_t kCellsPerEntry = sizeof(Entry) / 4, kEntriesDrawn = 64,
+                          kOverflowDrawn = 1024;
 
   static Key full_key(const u8* word, u32 size) {
     return size <= 16 ? short_key(word, size) : Key{hash_bytes(word, size) << 8 | 0xFE, size};
@@ -122,7 +129,7 @@ class WordCache {
     }
     if (own.overflow_at + items > own.overflow_end) {
       size_t end = drawn_overflow_ += kOverflowDrawn;
-      if (end > entries_.size() * kOverflowPerEntry) return full_ = true, false;
+      if (end > entries_.size() * kCellsPerEntry) return full_ = true, false;
       own.overflow_at = end - kOverflowDrawn, own.overflow_end = end;
     }
     return --own.entries, true;
@@ -135,17 +142,16 @@ class WordCache {
       if (entry.low.load(std::memory_order_relaxed) ||
           !entry.low.compare_exchange_strong(free, key.low, std::memory_order_relaxed))
         continue;
-      entry.high = key.high;
+      entry.high.store(key.high, std::memory_order_relaxed);
       return &entry;
     }
     return nullptr;
   }
 
-  Table<Entry> entries_;
-  std::unique_ptr<i32[]> overflow_;
   u32 mask_;
+  Table<Entry> entries_;
   std::atomic<bool> full_{false};
-  alignas(64) std::atomic<size_t> drawn_entries_{0}, drawn_overflow_{0};
+  alignas(64) std::atomic<size_t> drawn_entries_{0}, drawn_overflow_;
 };
 
 // Holds the cache that is in use. The first starts out with the vocabulary's own words.

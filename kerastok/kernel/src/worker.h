@@ -3,7 +3,7 @@
 
 #include "api.h"
 #include "pipeline.h"
-#include "word_cache.h"
+#include "word_batch.h"
 
 namespace kerastok {
 
@@ -21,7 +21,7 @@ struct Output {
 class Worker {
  public:
   Worker(const Pipeline& pipeline, SharedCache& shared)
-      : pipeline_(pipeline), shared_(shared), cache_(shared.current()) {}
+      : pipeline_(pipeline), batch_(*pipeline.model, shared) {}
 
   Output output;
 
@@ -44,7 +44,7 @@ class Worker {
   void shrink() {
     constexpr size_t kKept = 1 << 22;
     if (std::max(work_.text.bytes.capacity(), work_.edited.bytes.capacity()) > kKept / 4)
-      work_ = {}, scratch_ = {}, places_ = {};
+      work_ = {}, places_ = {}, batch_.free_scratch();
     if (std::max(output.ids.capacity(), output.row_ends.capacity()) > kKept) output = {};
   }
 
@@ -54,10 +54,6 @@ class Worker {
     const i32* places;  // null for offsets in characters
     size_t first_id;
     i32 word = -1;
-  };
-  struct Word {
-    WordCache::Key key;
-    u32 from, size, hash;
   };
 
   // Copies the texts into one buffer. True if one was ill-formed.
@@ -111,38 +107,26 @@ class Worker {
     u32 from = 0;
     simd::find_batches(work_.states, Automaton::kBegins, [&](const u32* first, const u32* last) {
       if (first != last && !from) from = *first++;
-      emit_stretches<kOffsets>(from, first, last);
-      if (first != last) from = last[-1];
+      if (first == last) return;
+      batch_.take(work_, *pipeline_.last_split, from, first, last);
+      reserve<kOffsets>(last[-1] - from);
+      emit_batch<kOffsets>();
+      from = last[-1];
     });
     emit_marker<kOffsets>(from);
   }
 
-  // Hashes a batch of words first, so that their cache entries are on the way when they are needed.
   template <bool kOffsets>
-  void emit_stretches(u32 from, const u32* ends, const u32* last_end) {
-    const u8 *text = work_.text.bytes.data(), *states = work_.states.data();
-    const Automaton& split = *pipeline_.last_split;
-    const u32 first_byte = from;
-    if (cache_->is_full()) cache_ = shared_.current(), allowance_ = {};
-    const WordCache& cache = *cache_;
-    Word* last = words_;
-    for (; ends != last_end; from = *ends++) {
-      WordCache::Key key = WordCache::short_key(text + from, *ends - from);
-      *last = {key, from, *ends - from, WordCache::hash(key)};
-      __builtin_prefetch(&cache.home(last->hash));
-      last += !split.selected(states[from]);
-    }
-    reserve<kOffsets>(from - first_byte);
+  void emit_batch() {
+    const i32* cells = batch_.cells();
     i32* out = output.ids.end();
-    for (const Word* word = words_; word != last; ++word) {
-      const WordCache::Entry& entry = cache.home(word->hash);
-      i32 count = entry.count.load(std::memory_order_acquire);
-      if (__builtin_expect(count > 0 && entry.has(word->key), 1)) {
-        out = emit_cached<kOffsets>(out, word->from, entry.tokens, count);
+    for (const WordBatch::Word& word : batch_) {
+      if (__builtin_expect(word.held, 1)) {
+        out = emit_cached<kOffsets>(out, word.from, cells, word.held);
         continue;
       }
       output.ids.set_end(out);
-      emit_slowly<kOffsets>(word->from, word->size);
+      emit_slowly<kOffsets>(word.from, word.size);
       out = output.ids.end();
     }
     output.ids.set_end(out);
@@ -157,7 +141,9 @@ class Worker {
   }
 
   template <bool kOffsets>
-  i32* emit_cached(i32* out, u32 from, const i32* packed, u32 count) {
+  i32* emit_cached(i32* out, u32 from, const i32* cells, WordCache::Held held) {
+    const i32* packed = cells + held / 256;
+    const u32 count = held % 256;
     using Four = i32 __attribute__((vector_size(16)));
     u32 done = 0;
     do {
@@ -176,13 +162,10 @@ class Worker {
   __attribute__((noinline)) void emit_slowly(u32 from, u32 size) {
     const u8* word = &work_.text.bytes[from];
     if (is_marker(*word)) return emit_marker<kOffsets>(from);
-    bool cacheable = size <= WordCache::kMaxWordBytes;
-    if (auto [packed, count] = cacheable ? cache_->find(word, size) : WordCache::Tokens{}; packed)
-      return output.ids.set_end(emit_cached<kOffsets>(output.ids.end(), from, packed, count));
-    Buffer<WordToken>& tokens = scratch_.tokens;
-    tokens.clear();
-    pipeline_.model->split(word, size, scratch_);
-    if (cacheable) cache_->insert(word, size, tokens, allowance_);
+    if (WordCache::Held held = batch_.find(word, size))
+      return output.ids.set_end(
+          emit_cached<kOffsets>(output.ids.end(), from, batch_.cells(), held));
+    const Buffer<WordToken>& tokens = batch_.split(word, size);
     if (kOffsets) begin_word(from);
     for (const WordToken* token = tokens.data(); token != tokens.end(); ++token) {
       output.ids.push(token->id);
@@ -226,14 +209,10 @@ class Worker {
   }
 
   const Pipeline& pipeline_;
-  SharedCache& shared_;
-  std::shared_ptr<WordCache> cache_;
-  WordCache::Allowance allowance_;
+  WordBatch batch_;
   Workspace work_;
-  WordScratch scratch_;
   Buffer<i32> places_;
   Row row_{};
-  Word words_[simd::kBatch + 1];
 };
 
 }  // namespace kerastok
