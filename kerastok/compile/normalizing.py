@@ -1,13 +1,12 @@
 """Normalizes a short text in plain Python, for added tokens that are matched once normalized."""
 
-from functools import cache
+from functools import lru_cache
 from itertools import groupby
 
 from kerastok import tables
 from kerastok.compile.steps import lower_steps
 from kerastok.definition import Step
 from kerastok.errors import UnsupportedError
-from kerastok.unicode import compositions
 
 
 def normalize(steps: tuple[Step, ...], text: str) -> str:
@@ -29,8 +28,8 @@ def _run(step: tables.StepTables, text: str) -> str:
         case tables.ReorderMarks(classes):
             runs = groupby(text, lambda character: classes[ord(character)] > 0)
             return "".join("".join(sorted(run, key=lambda c: classes[ord(c)])) for _, run in runs)
-        case tables.Compose(classes):
-            return _composed(classes, text)
+        case tables.Compose():
+            return _composed(step, text)
         case tables.ReplaceMatches(automaton, content):
             new = content.tobytes().decode()
             return "".join(new if selected else old for old, selected in _divide(automaton, text))
@@ -49,19 +48,20 @@ def _mapped(step: tables.MapCharacters, character: str) -> str:
     return "".join(character if item == tables.ITSELF else chr(item) for item in items)
 
 
-@cache
-def _composites() -> dict[tuple[int, int], int]:
-    return {(first, second): both for first, second, both in compositions().tolist()}
+@lru_cache(maxsize=2)
+def _composites(step: tables.Compose) -> dict[tuple[int, int], int]:
+    return {(first, second): both for first, second, both in step.pairs.tolist()}
 
 
-def _composed(classes: tables.CodePointTable, text: str) -> str:
+def _composed(step: tables.Compose, text: str) -> str:
+    classes, composites = step.combining_classes, _composites(step)
     done: list[int] = []
     starter = None
     for code_point in map(ord, text):
-        if starter is not None and (done[starter], code_point) in _composites():
+        if starter is not None and (done[starter], code_point) in composites:
             adjacent = starter == len(done) - 1
             if adjacent or classes[done[-1]] < classes[code_point]:
-                done[starter] = _composites()[done[starter], code_point]
+                done[starter] = composites[done[starter], code_point]
                 continue
         if classes[code_point] == 0:
             starter = len(done)

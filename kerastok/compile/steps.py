@@ -69,11 +69,12 @@ def _growth(step: tables.StepTables) -> int:
 
 def _lower(step: d.Step) -> Iterator[_Draft]:
     match step:
-        case d.UnicodeForm(form):
-            yield named_map("nfkd" if "K" in form else "nfd")
-            yield tables.ReorderMarks(_combining_classes())
+        case d.UnicodeForm(form, library):
+            suffix = "" if library == "tokenizers" else f"_{library}"
+            yield named_map(("nfkd" if "K" in form else "nfd") + suffix)
+            yield tables.ReorderMarks(_combining_classes(library))
             if form.endswith("C"):
-                yield tables.Compose(_combining_classes(), unicode.compositions())
+                yield tables.Compose(_combining_classes(library), unicode.compositions(library))
         case d.BertNormalize():
             yield from _lower_bert(step)
         case d.NamedMap(name):
@@ -155,5 +156,5 @@ def _code_points(text: str) -> tables.Ints:
 
 
 @cache
-def _combining_classes() -> tables.CodePointTable:
-    return tables.CodePointTable.from_dense(unicode.combining_classes())
+def _combining_classes(library: unicode.Source) -> tables.CodePointTable:
+    return tables.CodePointTable.from_dense(unicode.combining_classes(library))

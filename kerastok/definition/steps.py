@@ -26,7 +26,10 @@ class Pattern:
 
 @dataclass(frozen=True)
 class UnicodeForm:
+    """`library` says whose version of Unicode applies."""
+
     form: Literal["NFC", "NFD", "NFKC", "NFKD"]
+    library: Literal["tokenizers", "kitoken"] = "tokenizers"
 
 
 @dataclass(frozen=True)

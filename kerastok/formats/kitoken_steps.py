@@ -19,6 +19,7 @@ from kerastok.definition import (
     Replace,
     Split,
     Step,
+    UnicodeForm,
 )
 from kerastok.formats.kitoken_wire import Variant, unsupported
 from kerastok.limits import MAX_TEXT_BYTES
@@ -96,7 +97,7 @@ def _normalize(normalization: Variant) -> list[Step]:
         case "Replace", (pattern, content):
             return [Replace(_pattern(pattern), content)]
         case "Unicode", (form,):
-            raise unsupported(f"{form.name} normalization, which uses newer Unicode data")
+            return [UnicodeForm(form.name, "kitoken")]
     raise unsupported(f"{normalization.name} normalization")
 
 
@@ -146,7 +147,7 @@ def _spares_nul(normalization: Variant) -> bool:
             found = _pattern(pattern)
             literal = found.syntax == "literal"
             return "\0" not in found.source if literal else found.source in _SPACE_RUNS
-    return normalization.name == "CharsMap"
+    return normalization.name in ("CharsMap", "Unicode")
 
 
 def _first_prefix(conditional: Variant, earlier: list[Step]) -> Step:

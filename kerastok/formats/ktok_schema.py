@@ -30,7 +30,10 @@ PATTERN = record(d.Pattern, source=TEXT, syntax=choice("literal", "oniguruma", "
 BEHAVIOR = choice("isolated", "removed", "contiguous", "merged_with_previous", "merged_with_next")
 
 STEP = union(
-    unicode_form=(d.UnicodeForm, {"form": choice("NFC", "NFD", "NFKC", "NFKD")}),
+    unicode_form=(
+        d.UnicodeForm,
+        {"form": choice("NFC", "NFD", "NFKC", "NFKD"), "library": choice("tokenizers", "kitoken")},
+    ),
     bert=(
         d.BertNormalize,
         {"clean_text": FLAG, "space_cjk": FLAG, "strip_accents": FLAG, "lowercase": FLAG},

@@ -19,6 +19,9 @@ SOURCES = {
     "roberta": lambda: hub_file("FacebookAI/roberta-base"),
     "bert_cased": lambda: hub_file("google-bert/bert-base-cased"),
     "t5.json": lambda: hub_file("google-t5/t5-small"),
+    "t5.model": lambda: hub_file("google-t5/t5-small", "spiece.model"),
+    "modernbert": lambda: hub_file("answerdotai/ModernBERT-base"),
+    "neox": lambda: shared("tokenizers/gpt_neox.json"),
 }
 NAMES = ["llama2.kit", *SOURCES]
 
@@ -168,6 +171,7 @@ PAIRS = tiktoken_file(
         normalization(strip(1, 2), {"Collapse": {"character": " "}}),
         normalization(extend(pad=True), strip(0, 1)),
         normalization("NMT"),
+        *(normalization({"Unicode": {"scheme": form}}) for form in ("NFC", "NFD", "NFKC", "NFKD")),
         normalization("NMT", strip(1, 1), extend(pad=False)),
         normalization(strip(2, 9), extend(pad=True)),
         normalization(replace("", String="ab"), extend(pad=False)),
@@ -189,7 +193,6 @@ def test_stored_truncation_is_not_applied():
     [
         ({"split": ["UnicodeScript"]}, "UnicodeScript split"),
         (split("Isolate", Character="é"), "Isolate split at the character 'é'"),
-        (normalization({"Unicode": {"scheme": "NFKC"}}), "NFKC normalization"),
         (normalization({"CaseFold": {"upper": True}}), "CaseFold"),
         (normalization({"Append": {"append": "a"}}), "Append"),
         (normalization(extend(pad=False, right=1)), "Extend"),

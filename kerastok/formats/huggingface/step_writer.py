@@ -48,7 +48,7 @@ def decoder(steps: tuple[d.DecodeStep, ...]) -> Json | None:
 
 def _normalizer(step: d.Step) -> Json:
     match step:
-        case d.UnicodeForm(form):
+        case d.UnicodeForm(form, "tokenizers"):
             return {"type": form}
         case d.BertNormalize():
             # With None, `transformers` can switch lowercasing and accents together.
