@@ -83,6 +83,7 @@ def test_lines_are_read_as_people_save_them(run, monkeypatch, read_bytes):
     monkeypatch.setattr(streams, "_READ_BYTES", read_bytes)
     ids = expected(GPT2, "tea", "", "a\rb\u2028茶")
     assert run("encode", GPT2, stdin="\ufefftea\r\n\r\na\rb\u2028茶".encode()) == ids
+    assert run("encode", GPT2, stdin="tea\n\na\rb\u2028茶\n\r\n\n".encode()) == ids
     saved = ("\ufeff" + ids.replace("\n", "\r\n")).encode()
     assert run("decode", GPT2, stdin=saved) == "tea\n\na\rb\u2028茶\n"
 

@@ -23,7 +23,17 @@ def read_whole() -> bytes:
 
 
 def read_lines() -> Iterator[list[bytes]]:
-    """The lines that have arrived so far, again and again, without a BOM or line ends."""
+    """The lines that have arrived so far, again and again. Empty ones wait for one that isn't."""
+    waiting = 0
+    for lines in _all_lines():
+        end = max((at + 1 for at, line in enumerate(lines) if line), default=0)
+        if end:
+            yield [b""] * waiting + lines[:end]
+            waiting = 0
+        waiting += len(lines) - end
+
+
+def _all_lines() -> Iterator[list[bytes]]:
     mark = codecs.BOM_UTF8
     unfinished = bytearray()
     for chunk in _chunks(split_lines=True):

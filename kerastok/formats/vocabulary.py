@@ -32,7 +32,7 @@ def read_vocabulary(source: VocabularySource) -> Vocabulary:
     """
     if isinstance(source, str | os.PathLike):
         with files.naming(source):
-            return parse_vocabulary(files.read_file(source))
+            return parse_vocabulary(files.read_file(source), os.fspath(source).endswith(".json"))
     if isinstance(source, Mapping):
         return from_ids({_text(token): _integer(token, id) for token, id in source.items()})
     if isinstance(source, bytes | set | frozenset) or not isinstance(source, Iterable):
@@ -43,12 +43,13 @@ def read_vocabulary(source: VocabularySource) -> Vocabulary:
     return _from_list([None if token is None else _text(token) for token in source])
 
 
-def parse_vocabulary(data: bytes) -> Vocabulary:
-    if files.starts_as_json(data):
+def parse_vocabulary(data: bytes, is_json: bool = False) -> Vocabulary:
+    if is_json or files.starts_as_json(data):
         value = files.parse_json(data)
         if isinstance(value, list):
             check_each(value, "vocabulary", str)
             return _from_list(value)
+        check(value, "vocabulary", dict)
         if isinstance(value.get("model"), dict):
             raise TokenizerError("This is a whole tokenizer.json. Open it with kerastok.load.")
         return from_ids(value)

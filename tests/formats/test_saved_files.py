@@ -124,3 +124,12 @@ def test_swapped_vocabulary_and_merges_are_named(tmp_path, merges):
     ]:
         with pytest.raises(TokenizerError, match="swapped"):
             families.gpt2_definition(first, second)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [('// saved\n{\n"tea": 0\n}', "JSON is damaged"), ("7", "must be an object")]
+)
+def test_a_json_vocabulary_is_never_read_as_lines(text, cause, tmp_path):
+    (tmp_path / "vocab.json").write_text(text)
+    with pytest.raises(TokenizerError, match=cause):
+        read_vocabulary(tmp_path / "vocab.json")
