@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 
 namespace tf {
 
@@ -25,14 +26,14 @@ enum Code { kOk = 0, kInvalidArgument = 3 };
 
 inline bool complete = true;
 
+// Which of its libraries has a function depends on TensorFlow's version.
 inline void* find(const char* name) {
-#if defined(__APPLE__)
-  static void* const library =
-      dlopen("@rpath/libtensorflow_framework.2.dylib", RTLD_LAZY | RTLD_NOLOAD);
-#else
-  static void* const library = dlopen("libtensorflow_framework.so.2", RTLD_LAZY | RTLD_NOLOAD);
-#endif
-  void* function = dlsym(library ? library : RTLD_DEFAULT, name);
+  for (const char* path :
+       {"libtensorflow_framework.so.2", "libtensorflow_cc.so.2",
+        "@rpath/libtensorflow_framework.2.dylib", "@rpath/libtensorflow_cc.2.dylib"})
+    if (void* library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD))
+      if (void* function = dlsym(library, name)) return function;
+  void* function = dlsym(RTLD_DEFAULT, name);
   complete &= function != nullptr;
   return function;
 }
