@@ -253,3 +253,9 @@ def test_an_adapted_model_exports(name, tmp_path):
     tokenize = Interpreter(str(tmp_path / "tokenizer.tflite")).get_signature_runner("tokenize")
     ids = tokenize(text=np.frombuffer(texts[0].numpy(), np.uint8))["token_ids"]
     assert ids.tolist() == helpers.listed(tokenizer(texts[0]))
+
+
+def test_a_table_is_refused():
+    pandas = pytest.importorskip("pandas")
+    with pytest.raises(TypeError, match="Pass its column"):
+        kerastok.BertTokenizer().adapt(pandas.DataFrame({"text": LINES}), 100)

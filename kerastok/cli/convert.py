@@ -1,7 +1,6 @@
 """`kerastok convert`: writes any tokenizer as .ktok or tokenizer.json."""
 
 import argparse
-import dataclasses
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +27,7 @@ def add_parser(subparsers: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from kerastok import atomic
-    from kerastok.formats import huggingface, ktok
+    from kerastok.formats import adjust, huggingface, ktok
 
     output = Path(arguments.output)
     write = {".ktok": ktok.to_bytes, ".json": huggingface.to_bytes}.get(output.suffix.lower())
@@ -38,11 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise ValueError(f"{output} is the source itself. Choose another OUTPUT.")
     definition = source.read(arguments)
     if arguments.match_special_tokens:
-        tokens = (
-            dataclasses.replace(token, matched=token.matched or token.special)
-            for token in definition.added_tokens
-        )
-        definition = dataclasses.replace(definition, added_tokens=tuple(tokens))
+        definition = adjust.with_special_tokens_matched(definition)
     data = write(definition)
     atomic.write_bytes(output, data)
     print(f"Wrote {output}: {definition.vocabulary_size():,} ids in {len(data):,} bytes.")

@@ -1,6 +1,7 @@
 """From traced functions to a flatbuffer of builtin ops."""
 
 import contextlib
+import logging
 import os
 import sys
 import tempfile
@@ -45,11 +46,14 @@ def foreign_ops(content: bytes) -> list[str]:
 def _quiet() -> Iterator[None]:
     """Drops the converter's logs. Most come from C++, and no setting turns them off."""
     sys.stderr.flush()
-    original = os.dup(2)
+    original, disabled = os.dup(2), logging.root.manager.disable
     try:
-        with open(os.devnull, "w") as nowhere, contextlib.redirect_stderr(nowhere):
+        logging.disable(max(disabled, logging.WARNING))
+        with open(os.devnull, "w") as nowhere:
             os.dup2(nowhere.fileno(), 2)
-            yield
+        yield
     finally:
+        logging.disable(disabled)
+        sys.stderr.flush()
         os.dup2(original, 2)
         os.close(original)

@@ -1,13 +1,14 @@
 """The steps of an export: trace, convert, check, write."""
 
+import contextlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import get_args
 
 import keras
 
-from kerastok import atomic
+from kerastok import atomic, private_api
 from kerastok.engines.layout import check_choice, check_count
 from kerastok.export import checks, models, scopes, tokenizers
 from kerastok.export.conversion import ConversionError, Quantization, convert
@@ -49,7 +50,8 @@ def export_tflite(
     if quantization is not None:
         check_choice("quantization", quantization, get_args(Quantization))
     chosen = _signatures(tokenizer_or_model, signatures, max_bytes)
-    with atomic.replacing(path) as temporary:  # first, so that a wrong path is found at once
+    # The path comes first, so that a wrong one is found at once.
+    with atomic.replacing(path) as temporary, _in_float32(tokenizer_or_model):
         functions = {name: signature.trace() for name, signature in chosen.items()}
         examples = {name: list(signature.examples()) for name, signature in chosen.items()}
         try:
@@ -62,6 +64,22 @@ def export_tflite(
                 content, functions, examples, compiled=compiled, quantized=bool(quantization)
             )
         temporary.write_bytes(content)
+
+
+@contextlib.contextmanager
+def _in_float32(source: keras.Layer) -> Iterator[None]:
+    """Mixed precision keeps float32 weights, and most builtin ops take only those."""
+    layers = private_api.all_layers(source)
+    mixed = [
+        (one, one.dtype_policy) for one in layers if one.dtype_policy.name.startswith("mixed_")
+    ]
+    try:
+        for layer, _ in mixed:
+            layer.dtype_policy = "float32"
+        yield
+    finally:
+        for layer, policy in mixed:
+            layer.dtype_policy = policy
 
 
 def _signatures(

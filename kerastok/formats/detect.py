@@ -24,6 +24,7 @@ _KNOWN = (
     "kerastok reads tokenizer.json, SentencePiece, tiktoken, Tekken, kitoken and .ktok files, "
     "and a vocab.txt that has the token [UNK]."
 )
+_SETTINGS = {"tokenizer_class", "model_type", "model_max_length", "unk_token"}
 _USE_FOLDER = "Give the folder that holds it."
 
 
@@ -108,10 +109,10 @@ def _read_json(value: Any) -> Definition:
         return huggingface.read(value)
     if tekken.looks_like(value):
         return tekken.read(value)
+    if isinstance(value, dict) and value.keys() & _SETTINGS:
+        raise TokenizerError(f"This holds settings, but no vocabulary. {_USE_FOLDER}")
     if isinstance(value, dict) and value and set(map(type, value.values())) == {int}:
         raise TokenizerError(f"This is a vocabulary without its merges. {_USE_FOLDER}")
-    if isinstance(value, dict) and value.keys() & {"tokenizer_class", "model_type", "unk_token"}:
-        raise TokenizerError(f"This holds settings, but no vocabulary. {_USE_FOLDER}")
     raise _UnknownFormatError(f"This JSON is in no known format. {_KNOWN}")
 
 

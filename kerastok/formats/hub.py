@@ -85,8 +85,9 @@ class HubFolder:
         raise failure
 
     def _no_such_model(self) -> OSError:
+        revision = f" at the revision {self._revision!r}" if self._revision else ""
         return FileNotFoundError(
-            f"{self.name!r} is no file or folder here, and the hub offers no such model. "
+            f"{self.name!r} is no file or folder here, and the hub offers no such model{revision}. "
             "Check the spelling; a private model needs a valid `token`."
         )
 

@@ -76,6 +76,10 @@ def _locate(
         raise FileNotFoundError("The source is empty. Give a hub id, a folder or a file.")
     if name.startswith(_HUB_PREFIX) and _HUB_ID.fullmatch(name.removeprefix(_HUB_PREFIX)):
         return _hub_folder(name.removeprefix(_HUB_PREFIX), revision, token, cache_dir)
+    if re.match(r'\s*\{\s*"', name):
+        raise FileNotFoundError(
+            "The source is JSON text. Give its path, or its bytes: text.encode()."
+        )
     if "://" in name:
         # A URL may hold a password, so the message leaves it out.
         raise FileNotFoundError(

@@ -1,5 +1,6 @@
 """Turns what users pass into tensors, or says what was expected."""
 
+import contextlib
 import reprlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
@@ -54,6 +55,8 @@ def as_ids(ids: Any) -> AnyTensor:
 
 
 def as_mask(mask: Any) -> AnyTensor:
+    if isinstance(mask, list | tuple):
+        mask = tf.ragged.constant(mask)
     return tf.cast(mask if isinstance(mask, AnyTensor) else to_host(mask), tf.bool)
 
 
@@ -96,6 +99,8 @@ def iterate_texts(data: Any) -> Iterator[str]:
         yield from iterate_texts(data.numpy())
     elif isinstance(data, np.ndarray):
         yield from iterate_texts(data.ravel().tolist())
+    elif hasattr(data, "columns"):  # iterating over a table gives its columns' names
+        raise TypeError('data is a table. Pass its column of texts, as in table["text"].')
     elif isinstance(data, Iterable) and not isinstance(data, dict):
         for item in data:
             yield from iterate_texts(item)
@@ -105,16 +110,22 @@ def iterate_texts(data: Any) -> Iterator[str]:
 
 def _from_python(value: Any, dtype: tf.DType, wrong: _Complaint) -> AnyTensor:
     if isinstance(value, str | bytes | list | tuple):
-        try:
-            # The first is faster, but can't stack symbolic tensors.
-            return (tf.constant if tf.executing_eagerly() else tf.convert_to_tensor)(value, dtype)
-        except (TypeError, ValueError):
-            pass  # rows of different lengths, or an item that the walk below names
+        # It fails on rows of different lengths, or on an item that the walk below names.
+        with contextlib.suppress(TypeError, ValueError):
+            return _dense(value, dtype)
     plain = _plain(value, (str, bytes) if dtype == tf.string else (int,), wrong)
     try:
-        return tf.convert_to_tensor(plain, dtype)
+        return _dense(plain, dtype)
     except ValueError:
         return tf.ragged.constant(plain, dtype)
+
+
+def _dense(value: Any, dtype: tf.DType) -> tf.Tensor:
+    # The first is faster, but can't stack symbolic tensors.
+    tensor = (tf.constant if tf.executing_eagerly() else tf.convert_to_tensor)(value, dtype)
+    if 0 in tensor.shape:
+        np.shape(value)  # fails where TensorFlow took an empty first row's length for all rows
+    return tensor
 
 
 def _plain(value: Any, kinds: tuple[type, ...], wrong: _Complaint) -> Any:

@@ -251,6 +251,7 @@ class Tokenizer(keras.layers.Layer):
                 sequence_ids and sample_index to compute.
         """
         check_choice("unit", unit, get_args(Unit))
+        fields = [fields] if isinstance(fields, str) else fields
         for field in fields:
             check_choice("Each of fields", field, layout.FIELDS)
         options: dict[str, Any] = {
@@ -361,6 +362,8 @@ class Tokenizer(keras.layers.Layer):
     def __call__(self, texts: Any, *pairs: Any, **options: Any) -> Any:
         # With `pairs=None`, each call of a concrete function would first fail to bind, slowly.
         options.pop("training", None)
+        if isinstance(options.get("fields"), str):
+            options["fields"] = (options["fields"],)
         if len(pairs) > 1:
             raise inputs.wrong_texts("pairs", f"{len(pairs)} arguments after texts")
         if pairs and pairs[0] is not None:

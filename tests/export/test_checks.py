@@ -8,6 +8,7 @@ import tensorflow as tf
 import kerastok
 from kerastok.export import ExportError, checks
 from tests.export.device import VOCABULARY
+from tests.layers.helpers import run_python
 
 
 @pytest.fixture(scope="module")
@@ -71,3 +72,17 @@ def test_wrong_sources_and_paths_are_named(layer, tmp_path):
     with pytest.raises(FileNotFoundError, match="missing"):
         kerastok.export_tflite(layer, tmp_path / "missing" / "a.tflite")
     assert not list(tmp_path.iterdir())
+
+
+def test_logging_still_works_after_an_export(tmp_path):
+    code = f"""
+        import json, logging, os, kerastok
+        layer = kerastok.WordPieceTokenizer(["[UNK]", "a"])
+        kerastok.export_tflite(layer, {str(tmp_path / "a.tflite")!r}, signatures=["tokenize"])
+        with open({str(tmp_path / "log")!r}, "w") as log:
+            os.dup2(log.fileno(), 2)
+        logging.warning("tea is ready")
+        print(json.dumps(None))
+    """
+    run_python(code)
+    assert (tmp_path / "log").read_text() == "WARNING:root:tea is ready\n"

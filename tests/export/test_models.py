@@ -241,3 +241,19 @@ def test_keras_own_litert_export_points_to_ours(engine, path):
     with pytest.raises(ValueError, match=r"kerastok\.export_tflite"):
         model.export(path, format="litert")
     assert not list(path.parent.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("policy", "make"), [("mixed_float16", attention), ("mixed_bfloat16", pooling)]
+)
+def test_a_model_with_mixed_precision(policy, make, path):
+    keras.config.set_dtype_policy(policy)
+    try:
+        model = make()
+    finally:
+        keras.config.set_dtype_policy("float32")
+    kerastok.export_tflite(model, path)
+    assert model.layers[-1].dtype_policy.name == policy
+    plain = make()
+    plain.set_weights(model.get_weights())
+    assert_predicts(path, plain)

@@ -216,3 +216,29 @@ def test_the_common_path_is_one_op():
     graph = tokenize.get_concrete_function(tf.TensorSpec([None], tf.string)).graph
     plumbing = {"Placeholder", "Const", "Identity", "NoOp"}
     assert len([op for op in graph.get_operations() if op.type not in plumbing]) == 1
+
+
+@given(
+    st.lists(st.lists(st.sampled_from(["", "tea", "the cup"]), max_size=2), min_size=1, max_size=3)
+)
+def test_lists_with_empty_rows_lose_nothing(nested):
+    tokenizer = layer("gpt2")
+    ids = [helpers.reference_ids("gpt2", row) for row in nested]
+    assert listed(tokenizer.tokenize(nested)) == ids
+    assert listed(tokenizer.tokenize([np.array(row, object) for row in nested])) == ids
+    flat = [row for rows in ids for row in rows] + [[]]
+    texts = [text.encode() for row in nested for text in row] + [b""]
+    assert tokenizer.detokenize(flat).numpy().tolist() == texts
+    mask = [[True] * len(row) for row in flat]
+    assert tokenizer.detokenize(flat, mask=mask).numpy().tolist() == texts
+
+
+def test_a_wrong_item_after_an_empty_row_is_named():
+    with pytest.raises(TypeError, match=r"got 1 \(int\)"):
+        layer("gpt2")([[], [1]])
+
+
+def test_one_field_may_be_named_by_itself():
+    tokenizer = layer("gpt2", sequence_length=4)
+    assert list(tokenizer.encode("tea", fields="starts")) == ["starts"]
+    assert list(tokenizer(keras.Input((), dtype="string"), fields="starts")) == ["starts"]

@@ -14,7 +14,7 @@ from kerastok.definition import (
     TextSlot,
     TokenSlot,
 )
-from kerastok.formats import parts
+from kerastok.formats import adjust, parts
 from kerastok.formats.fields import Fields, check, check_id, wrong
 from kerastok.formats.huggingface.added_tokens import NO_ID, add_tokens, read_token
 
@@ -123,15 +123,12 @@ def apply_options(definition: Definition, settings: Settings) -> Definition:
             definition = dataclasses.replace(definition, normalizer=(bert,))
     match definition.splitter:
         case (ByteLevel() as step,):
-            space = config.flag("add_prefix_space", step.add_prefix_space)
-            template = definition.template
-            if space != step.add_prefix_space:
-                template = dataclasses.replace(template, trim_keeps_prefix=space)
-            template = dataclasses.replace(
-                template, trim_offsets=config.flag("trim_offsets", template.trim_offsets)
+            trim = config.flag("trim_offsets", definition.template.trim_offsets)
+            template = dataclasses.replace(definition.template, trim_offsets=trim)
+            definition = adjust.with_prefix_space(
+                dataclasses.replace(definition, template=template),
+                config.flag("add_prefix_space", step.add_prefix_space),
             )
-            splitter = (ByteLevel(space, step.use_regex),)
-            definition = dataclasses.replace(definition, splitter=splitter, template=template)
     return definition
 
 
