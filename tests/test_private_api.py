@@ -48,15 +48,13 @@ def test_the_converter_is_noticed():
     class Witness(keras.layers.Layer):
         def call(self, inputs):
             seen.append(private_api.is_converting_to_litert())
-            if seen[-1]:
-                raise LookupError("seen enough")
             return inputs
 
     model = keras.Sequential([keras.Input((1,)), Witness()])
     model(tf.zeros([1, 1]))
     assert not any(seen)
-    with pytest.raises(LookupError, match="seen enough"):
-        tf.lite.TFLiteConverter.from_keras_model(model).convert()
+    tf.lite.TFLiteConverter.from_keras_model(model).convert()
+    assert seen[-1]
 
 
 def test_all_layers_finds_nested_ones():

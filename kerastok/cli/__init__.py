@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -21,8 +22,13 @@ _EXAMPLES = """examples:
 
 
 class _Parser(argparse.ArgumentParser):
+    """Its errors never quote an ambiguous flag's value or a URI, which may hold a secret."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)
+
     def error(self, message: str) -> NoReturn:
-        super().error(harmless(message))
+        super().error(harmless(re.sub(r"://.*?(?=' \(choose|$)", "://…", message, flags=re.S)))
 
 
 def main(words: Sequence[str] | None = None) -> int:

@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise ValueError(f"OUTPUT must end in .ktok or .json, and {arguments.output!r} doesn't.")
     if output.exists() and Path(arguments.source).exists() and output.samefile(arguments.source):
         raise ValueError(f"{output} is the source itself. Choose another OUTPUT.")
-    definition = source.read(arguments)
+    definition = source.read(arguments).definition
     if arguments.match_special_tokens:
         definition = adjust.with_special_tokens_matched(definition)
     data = write(definition)

@@ -56,7 +56,7 @@ def add_parser(subparsers: Any) -> None:
         nargs="?",
         const=True,
     )
-    option("data_max_files", "N", "tokenize at most N files (-1: all)", type=int)
+    option("data_max_files", "N", "tokenize at most N files (-1 or 0: all)", type=int)
     option("runtime_num_processors", "N", "the cores to use (0: all)", type=int)
     option("runtime", "{local,ray}", "where the job runs (local)", choices=["local", "ray"])
     option("ray-address", "ADDRESS", "the Ray cluster (RAY_ADDRESS, a running one, or a new one)")

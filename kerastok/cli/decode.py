@@ -40,11 +40,10 @@ def add_parser(subparsers: Any) -> None:
 def run(arguments: argparse.Namespace) -> int:
     import numpy as np
 
-    from kerastok.compile import Compiled
     from kerastok.engines.eager import eager_engine
     from kerastok.streaming import check_ids
 
-    compiled = Compiled(source.read(arguments))
+    compiled = source.read(arguments)
     engine = eager_engine(compiled)
     ending = b"" if arguments.whole else b"\n"
     lines_done = 0

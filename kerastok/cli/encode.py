@@ -57,15 +57,14 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from kerastok.compile import Compiled
     from kerastok.engines.eager import eager_engine
 
     if arguments.whole and arguments.inputs:
         raise ValueError("--whole reads standard input. Leave out either it or TEXT.")
     form = arguments.format or ("view" if sys.stdout.isatty() else "ids")
-    definition = source.read(arguments)
-    engine = eager_engine(Compiled(definition, arguments.split_special_tokens))
-    vocabulary = definition.vocabulary()
+    compiled = source.read(arguments, arguments.split_special_tokens)
+    engine = eager_engine(compiled)
+    vocabulary = compiled.definition.vocabulary()
     for texts in _batches(arguments):
         batch = engine.tokenize_texts(
             texts, template=not arguments.no_special_tokens, unit=None if form == "ids" else "char"

@@ -69,7 +69,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _tokenizer(arguments: argparse.Namespace) -> Any:
-    definition = source.read(arguments)  # before TensorFlow's slow import
+    definition = source.read(arguments).definition  # before TensorFlow's slow import
 
     from kerastok.layers import Tokenizer
 
@@ -82,16 +82,11 @@ def _tokenizer(arguments: argparse.Namespace) -> Any:
 
 
 def _model(arguments: argparse.Namespace) -> Any:
-    flags = (
-        arguments.sequence_length is not None,
-        arguments.no_special_tokens,
-        arguments.split_special_tokens,
-    )
-    if any(flags):
-        raise ValueError(
-            "A model keeps its tokenizer's settings: leave out --sequence-length, "
-            "--no-special-tokens and --split-special-tokens."
-        )
+    names = ("sequence_length", "no_special_tokens", "split_special_tokens", *source.OPTIONS)
+    for name in names:
+        if getattr(arguments, name) is not (False if name.endswith("special_tokens") else None):
+            flag = "--" + name.replace("_", "-")
+            raise ValueError(f"A model keeps its tokenizer's settings: leave out {flag}.")
 
     import keras
 

@@ -25,7 +25,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    for label, lines in _sections(source.read(arguments), arguments.all):
+    for label, lines in _sections(source.read(arguments).definition, arguments.all):
         for index, line in enumerate(lines or ["none"]):
             print(f"{'' if index else label:<16}{line}")
     return 0

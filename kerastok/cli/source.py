@@ -4,7 +4,9 @@ import argparse
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from kerastok.definition import Definition
+    from kerastok.compile import Compiled
+
+OPTIONS = ("revision", "cache_dir", "pattern", "special_token", "lowercase")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,8 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def read(arguments: argparse.Namespace) -> "Definition":
-    """The source's definition, checked as a layer would check it."""
+def read(arguments: argparse.Namespace, split_special_tokens: bool = False) -> "Compiled":
+    """Compiles the source, which checks it as a layer would."""
     from kerastok import formats
     from kerastok.compile import Compiled
     from kerastok.formats.files import naming
@@ -42,8 +44,7 @@ def read(arguments: argparse.Namespace) -> "Definition":
         lowercase=arguments.lowercase,
     )
     with naming(arguments.source):
-        Compiled(definition)
-    return definition
+        return Compiled(definition, split_special_tokens)
 
 
 def _special_token(argument: str) -> tuple[str, int]:

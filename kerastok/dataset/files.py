@@ -149,11 +149,17 @@ class FileJob:
 
 
 def previous_output(folder: Folder, name: str) -> pq.FileMetaData | None:
-    """None if it is absent or damaged. Raises if it is a table that no job has written."""
+    """None if it is absent or cut short. Raises if it may be a table that no job has written."""
     metadata = None
     if folder.info(name).is_file:
-        with folder.open(name) as file, contextlib.suppress(pa.ArrowException, OSError):
-            metadata = pq.read_metadata(file)
+        try:
+            with folder.open(name) as file, contextlib.suppress(pa.ArrowInvalid):
+                metadata = pq.read_metadata(file)
+        except OSError as error:
+            raise FileExistsError(
+                f"{name!r} is already there, and can't be read "
+                f"({describe(error, folder.secrets)}); try again, or remove it"
+            ) from None
     if metadata and not holds_tokens(metadata):
         raise FileExistsError(
             f"{name!r} is already there, holds no tokens and may be an input; move it, or choose "

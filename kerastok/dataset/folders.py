@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import BinaryIO
+from urllib.parse import urlsplit
 
 import pyarrow as pa
 from pyarrow import fs
@@ -25,6 +26,7 @@ class Folder:
     filesystem: fs.FileSystem = field(repr=False)
     root: str
     secrets: tuple[str, ...] = field(default=(), repr=False)
+    server: tuple[str, ...] = ()  # the same for a place, whatever credentials reach it
 
     @classmethod
     def at(cls, location: str | os.PathLike[str]) -> "Folder":
@@ -42,8 +44,10 @@ class Folder:
                     "spaces, and characters such as / and + in credentials."
                 ) from None
         if isinstance(filesystem, fs.LocalFileSystem):
-            root = os.path.realpath(root).replace(os.sep, "/")
-        return cls(label, filesystem, root.rstrip("/"), secrets)
+            return cls(label, filesystem, os.path.realpath(root).replace(os.sep, "/").rstrip("/"))
+        endpoints = re.findall("[?&]endpoint_override=([^&]*)", location)
+        server = (filesystem.type_name, urlsplit(label).netloc, *endpoints)
+        return cls(label, filesystem, root.rstrip("/"), secrets, server)
 
     @property
     def is_local(self) -> bool:
@@ -70,7 +74,7 @@ class Folder:
     def overlaps(self, other: "Folder") -> bool:
         ours, theirs = PurePosixPath(self.root), PurePosixPath(other.root)
         nested = ours.is_relative_to(theirs) or theirs.is_relative_to(ours)
-        return nested and self.filesystem.equals(other.filesystem)
+        return nested and self.server == other.server
 
     def remove(self, name: str) -> None:
         if self.info(name).is_file:
@@ -113,13 +117,16 @@ class Folder:
             spool.seek(0)
             stream = self.filesystem.open_output_stream(self.path(name), compression=None)
             try:
-                with stream:
-                    while data := spool.read(_UPLOAD_BYTES):
-                        stream.write(data)
-                        stream.flush()  # or a slow network would queue the file in memory
+                while data := spool.read(_UPLOAD_BYTES):
+                    stream.write(data)
+                    stream.flush()  # or a slow network would queue the file in memory
             except BaseException:
-                self.remove(name)
+                # Closing publishes what was sent. If it fails, an earlier object is still there.
+                with contextlib.suppress(OSError):
+                    stream.close()
+                    self.remove(name)
                 raise
+            stream.close()
 
     def _files(self) -> list[tuple[str, int]]:
         selector = fs.FileSelector(self.root or "/", recursive=True, allow_not_found=True)

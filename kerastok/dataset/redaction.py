@@ -10,6 +10,7 @@ HIDDEN = "***"
 
 # A password may hold a "/" that its owner forgot to escape.
 _USER = re.compile(r"(?<=://)(?:[^/]*:.*|[^/]*)@")
+_OPTIONS = re.compile(r"\?\w+=.*")
 _PLAIN_OPTIONS = ("region", "scheme", "endpoint_override", "allow_", "anonymous", "enable_tls")
 
 
@@ -19,7 +20,9 @@ def public_uri(location: str) -> str:
     >>> public_uri("s3://key:secret@bucket/folder?region=eu-west-1")
     's3://bucket/folder'
     """
-    return re.split("[?&]", _USER.sub("", location))[0] if "://" in location else location
+    if "://" not in location:
+        return location
+    return re.split("[?&]", _USER.sub("", _OPTIONS.sub("", location)))[0]
 
 
 def uri_secrets(location: str) -> list[str]:
@@ -30,7 +33,7 @@ def uri_secrets(location: str) -> list[str]:
     """
     if "://" not in location:
         return []
-    user = _USER.search(location)
+    user = _USER.search(_OPTIONS.sub("", location))
     parts = user[0][:-1].split(":", 1) if user else []
     options = re.findall("[?&]([^=&]*)=([^&]*)", location)
     parts += [value for name, value in options if not name.startswith(_PLAIN_OPTIONS)]

@@ -1,10 +1,10 @@
 """What the layers ask of an engine."""
 
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import tensorflow as tf
 
-Unit = Literal["byte", "char"]
+from kerastok.kernel.binding import Unit as Unit
 
 
 class ByteTexts(NamedTuple):

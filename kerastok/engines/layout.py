@@ -1,13 +1,13 @@
 """Lays flat tokens out as dense rows: template, truncation and padding, in TFLite's builtin ops."""
 
 import functools
-import numbers
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
 import tensorflow as tf
 
+from kerastok.arguments import check_choice, check_count
 from kerastok.definition import Slot, TextSlot, TokenSlot
 from kerastok.engines.interface import Tokens
 from kerastok.engines.rows import require, row_ids
@@ -16,16 +16,6 @@ from kerastok.engines.windows import Side, Truncation, Windows, cut
 MODEL_FIELDS = ("token_ids", "padding_mask", "segment_ids")
 OFFSET_FIELDS = ("starts", "ends", "word_ids")
 FIELDS = (*MODEL_FIELDS, *OFFSET_FIELDS, "sequence_ids", "sample_index")
-
-
-def check_choice(name: str, value: Any, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
-
-
-def check_count(name: str, value: Any, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
-        raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}.")
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Pads single texts in NumPy. The ops of `layout` would make an eager call fifty times slower."""
+"""Pads unpaired texts in NumPy. The ops of `layout` make an eager call fifty times slower."""
 
 import itertools
 

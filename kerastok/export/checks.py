@@ -30,7 +30,9 @@ def check_results(
     *,
     compiled: bool,
     quantized: bool,
+    exact: bool,
 ) -> None:
+    """With `exact`, every integer must be equal, even one that was chosen by float scores."""
     calls = [(key, example.inputs) for key in functions for example in examples[key]]
     results = iter(runtime.run(content, calls, compiled=compiled))
     for key, function in functions.items():
@@ -43,7 +45,7 @@ def check_results(
             rounded = quantized if output.dtype.is_floating else _comes_from_floats(output)
             expected = [example.outputs[name] for example in examples[key]]
             scores = _agreement([result[name] for result in found], expected, quantized)
-            if np.mean(scores) < (MOST if rounded else 1):
+            if np.mean(scores) < (MOST if rounded and not exact else 1):
                 worst = int(np.argmin(scores))
                 raise ExportError(
                     f"The file and Keras disagree on {name!r}, in "

@@ -9,7 +9,7 @@ from typing import get_args
 import keras
 
 from kerastok import atomic, private_api
-from kerastok.engines.layout import check_choice, check_count
+from kerastok.arguments import check_choice, check_count
 from kerastok.export import checks, models, scopes, tokenizers
 from kerastok.export.conversion import ConversionError, Quantization, convert
 from kerastok.export.errors import ExportError
@@ -61,7 +61,12 @@ def export_tflite(
         checks.check_ops(content)
         for compiled in (False,) if max_bytes is None else (False, True):
             checks.check_results(
-                content, functions, examples, compiled=compiled, quantized=bool(quantization)
+                content,
+                functions,
+                examples,
+                compiled=compiled,
+                quantized=bool(quantization),
+                exact=isinstance(tokenizer_or_model, Tokenizer),
             )
         temporary.write_bytes(content)
 

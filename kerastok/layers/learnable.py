@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from kerastok.arguments import check_count
 from kerastok.definition import Definition
-from kerastok.engines.layout import check_count
 from kerastok.formats import families
 from kerastok.layers import inputs
 from kerastok.layers.tokenizer import Tokenizer

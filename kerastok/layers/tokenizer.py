@@ -11,12 +11,13 @@ import keras
 import tensorflow as tf
 
 from kerastok import atomic, kernel, private_api
+from kerastok.arguments import check_choice, check_count
 from kerastok.compile import Compiled
 from kerastok.definition import Definition, Slot, TextSlot
 from kerastok.engines import layout
 from kerastok.engines.choice import EngineName, Engines, uses_native
 from kerastok.engines.interface import ByteTexts, Tokens, Unit
-from kerastok.engines.layout import Layout, check_choice, check_count
+from kerastok.engines.layout import Layout
 from kerastok.engines.numpy_padding import pad_eagerly
 from kerastok.engines.rows import drop_masked, narrow_ids
 from kerastok.engines.windows import Side, Truncation

@@ -6,6 +6,7 @@ import traceback
 
 import pytest
 
+from kerastok import cli
 from kerastok.dataset import tokenize_dataset
 from kerastok.dataset.redaction import public_uri
 from tests.dataset.support import expected_tokens, tokens_of, write
@@ -102,3 +103,18 @@ def test_errors_hold_no_secrets(job, options):
 )
 def test_public_uri(location, shown):
     assert public_uri(location) == shown
+
+
+@pytest.mark.parametrize("user", ["", "key:secret@"])
+def test_an_at_sign_in_an_option_is_no_credential(user):
+    assert public_uri(f"s3://{user}b?endpoint_override=h:9000&sig=ab@cd") == "s3://b"
+
+
+@pytest.mark.parametrize(
+    "words", [["dataset", "a", "b", "--tkn_tok=token=MadeUp"], ["s3://key:MadeUp@bucket", "b"]]
+)
+def test_a_mistyped_command_shows_no_secret(words, capsys):
+    with pytest.raises(SystemExit):
+        cli.main(words)
+    shown = capsys.readouterr().err
+    assert "error" in shown and "MadeUp" not in shown

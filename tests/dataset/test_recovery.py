@@ -163,6 +163,16 @@ def test_a_doubtful_output_is_not_done(job, damage):
     assert snapshot(job.output) == good
 
 
+def test_a_table_that_cannot_be_read_is_not_replaced(job):
+    write(job.input / "a.parquet", ["tea"])
+    job.output.mkdir(exist_ok=True)
+    encrypted = b"PARE" + bytes(range(40)) + (40).to_bytes(4, "little") + b"PARE"
+    (job.output / "a.parquet").write_bytes(encrypted)
+    with pytest.raises(OSError, match="can't be read"):
+        job.run()
+    assert (job.output / "a.parquet").read_bytes() == encrypted
+
+
 def test_reads_the_stored_version_1_record():
     stored = record.read_record(
         pq.read_metadata(data.ROOT / "saved_models/format-v1/dataset/a.parquet")

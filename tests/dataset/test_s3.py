@@ -1,5 +1,6 @@
 """URIs, against an S3 server that runs in this process, on loopback."""
 
+import dataclasses
 import json
 import logging
 import os
@@ -103,13 +104,36 @@ def test_an_object_appears_whole_or_not_at_all(bucket):
     assert bucket.files("out/") == {"a": content}
 
 
+def test_a_failed_upload_leaves_the_earlier_object(bucket):
+    class Broken:
+        def write(self, data=None):
+            raise OSError("the network is down")
+
+        close = write
+
+    class Flaky:
+        type_name, real = "s3", Folder.at(bucket.uri("out"))
+
+        def open_output_stream(self, *_, **__):
+            return Broken()
+
+        def __getattr__(self, name):
+            return getattr(self.real.filesystem, name)
+
+    bucket.put("out/a", b"earlier")
+    folder = dataclasses.replace(Flaky.real, filesystem=Flaky())
+    with pytest.raises(OSError, match="network"), folder.create("a") as sink:
+        sink.write(b"new")
+    assert bucket.files("out/") == {"a": b"earlier"}
+
+
 def test_input_is_safe_under_another_spelling(job, bucket):
     write(job.input / "a.parquet", ["tea"])
     bucket.put("in/a.parquet", content := snapshot(job.input)["a.parquet"])
     with pytest.raises(ValueError, match="overlaps"):
         tokenize_dataset(bucket.uri("in"), bucket.uri("in/"), tokenizer=job.tokenizer)
     other = bucket.uri("in").replace(KEY, "OtherKey")
-    with pytest.raises((OSError, ValueError), match="input"):
+    with pytest.raises(ValueError, match="overlaps"):
         tokenize_dataset(bucket.uri("in"), other, tokenizer=job.tokenizer)
     assert bucket.files("in/")["a.parquet"] == content
 

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 import kerastok
 from kerastok.export import ExportError, checks
+from tests.binary_formats.samples import train
 from tests.export.device import VOCABULARY
 from tests.layers.helpers import run_python
 
@@ -86,3 +87,18 @@ def test_logging_still_works_after_an_export(tmp_path):
     """
     run_python(code)
     assert (tmp_path / "log").read_text() == "WARNING:root:tea is ready\n"
+
+
+def test_ids_chosen_by_float_scores_must_all_agree(monkeypatch, tmp_path):
+    unigram = kerastok.load(train(model_type="unigram"))
+    run = checks.runtime.run
+
+    def one_wrong_id(*arguments, **options):
+        results = run(*arguments, **options)
+        longest = max(results, key=lambda result: result["token_ids"].size)
+        longest["token_ids"] = np.append(longest["token_ids"][:-1], np.int32(-5))
+        return results
+
+    monkeypatch.setattr(checks.runtime, "run", one_wrong_id)
+    with pytest.raises(ExportError, match="disagree on 'token_ids'"):
+        kerastok.export_tflite(unigram, tmp_path / "a.tflite", signatures=["tokenize"])

@@ -1,6 +1,8 @@
 // The TensorFlow ops: a thin shell over api.h. Input 0 of each is the program.
 #include <atomic>
+#include <cstring>
 #include <initializer_list>
+#include <memory>
 #include <new>
 #include <vector>
 
@@ -64,7 +66,8 @@ void tokenize(void* kernel, tf::Context* context) {
   Call call(kernel, context);
   if (!call.program) return;
   auto [strings, count] = call.input<tf::String>(1);
-  std::vector<KerastokText> texts(count);
+  std::unique_ptr<KerastokText[]> texts(new (std::nothrow) KerastokText[count]);
+  if (!texts) return void(std::strcpy(call.error, "Out of memory. Use smaller batches."));
   for (int64_t i = 0; i < count; ++i)
     texts[i] = {reinterpret_cast<const uint8_t*>(tf::StringGetDataPointer(strings + i)),
                 int64_t(tf::StringGetSize(strings + i))};
@@ -73,7 +76,7 @@ void tokenize(void* kernel, tf::Context* context) {
     if (output == KERASTOK_ROW_SPLITS) return call.output<int64_t>(output, tf::kInt64, count);
     return call.output<int32_t>(output, tf::kInt32, count);
   };
-  kerastok_tokenize(call.program, texts.data(), count, call.kernel.add_template, call.kernel.unit,
+  kerastok_tokenize(call.program, texts.get(), count, call.kernel.add_template, call.kernel.unit,
                     call.kernel.threads, allocate, &call, call.error);
 }
 

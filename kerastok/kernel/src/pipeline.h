@@ -38,7 +38,7 @@ class Trim {
 
 struct Pipeline {
   std::vector<std::unique_ptr<const Step>> steps;
-  std::optional<Automaton> last_split;  // its stretches go straight to the model
+  std::optional<Automaton> last_split;  // always set; its stretches go straight to the model
   bool last_split_makes_words;          // if not, it only cuts words where that changes nothing
   std::unique_ptr<const Model> model;
   std::optional<Trim> trim;
