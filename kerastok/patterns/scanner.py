@@ -107,7 +107,10 @@ class Scanner:
                 if sets.contains(characters, code_point):
                     raise Refusal(f"{chr(code_point)!r} has a multi-character case fold")
             characters = sets.with_other_cases(self.syntax, characters)
-        return sets.complement(characters) if negated else characters
+        characters = sets.complement(characters) if negated else characters
+        if negated and not outermost and not self.is_rust and max(characters, default=0) <= 128:
+            raise Refusal("Oniguruma misreads a nested negated class that leaves only ASCII")
+        return characters
 
     def _finish(self, characters: Characters, ignore_case: bool, negated: bool) -> Characters:
         # Rust folds case before each negation; Oniguruma only in the outermost bracket.

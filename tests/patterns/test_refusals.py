@@ -37,6 +37,7 @@ ONE_SYNTAX = [
     ("oniguruma", "(?i:ss)", "multi-character case fold"),
     ("oniguruma", "(?i:ß)", "multi-character case fold"),
     ("oniguruma", r"(?i:[\p{L}])", "multi-character case fold"),
+    ("oniguruma", r"[^[^²]&&[^\d\D]A]", "nested negated class"),
     ("oniguruma", r"\xe9", "the escape"),
     ("oniguruma", "a{1,2}" + "+" * 5000, "quantifier"),
     ("oniguruma", "a{1}" + "+" * 5000, "quantifier"),
