@@ -34,8 +34,10 @@ def byte_pair_model(tokens: Sequence[bytes | None]) -> BPE:
                 f"The vocabulary has no token for the byte 0x{byte:02X}, so it can't encode every "
                 "text. Check that the file is complete."
             )
+    text = spell(b"".join(filter(None, tokens)))  # one call, as there may be 200,000 tokens
+    end = 0
     return BPE(
-        tuple([None if token is None else spell(token) for token in tokens]),
+        tuple([None if t is None else text[end : (end := end + len(t))] for t in tokens]),
         ranks=tuple([rank if token else None for rank, token in enumerate(tokens)]),
         whole_words=True,
     )

@@ -71,7 +71,7 @@ def check(engines, unit, float16=False, size=300):
     run, draw = lite_tokenizer(engines.portable, unit, float16), random.Random(0)
     texts = [*EDGE_TEXTS, *(generating.text(draw) for _ in range(150)), *data.TRICKY]
     hard = [make(size, "<s>") for make in INPUTS.values()]
-    for batch in [texts, *hard, *([text] for text in texts)]:
+    for batch in [[], texts, *hard, *([text] for text in texts)]:
         expected = engines.native.tokenize_texts(batch, template=True, unit=unit)
         assert_same(run(batch), expected, batch)
 

@@ -109,8 +109,9 @@ class Unigram:
 
         def block(at: tf.Tensor, lasts: tf.Tensor, *rows: tf.Tensor) -> tuple[State, State]:
             words = tf.size(at)
-            rounds = tf.minimum(tf.maximum(BLOCK_CELLS // words, 2), BLOCK_ROUNDS)
-            rounds = tf.minimum(rounds, tf.reduce_max(lasts - at) + 1)
+            rounds = tf.minimum(BLOCK_CELLS // words, BLOCK_ROUNDS)
+            # LiteRT fails in `_entries` if its first block has one cell, as in an empty batch.
+            rounds = tf.maximum(tf.minimum(rounds, tf.reduce_max(lasts - at) + 1), 2)
             cells = tf.range(rounds)[:, None] + at
             inside = tf.reshape(cells <= lasts, [-1])
             cells = tf.reshape(tf.minimum(cells, lasts), [-1])
