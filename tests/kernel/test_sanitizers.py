@@ -51,7 +51,9 @@ def test_no_text_or_damaged_table_reads_out_of_bounds(programs, tmp_path):
     runs = os.environ.get("KERASTOK_FUZZ_RUNS", "4000")
     options = ["-seed=1", f"-runs={runs}", "-max_len=600", "-timeout=60"]
     environment = {**os.environ, "KERASTOK_PROGRAMS": str(programs[0].parent)}
-    assert f"Done {runs} runs" in run(fuzzer, *options, seeds, env=environment, cwd=tmp_path)
+    # libFuzzer limits peak memory, and a child's peak starts at its parent's: so a shell starts it.
+    command = ["sh", "-c", '"$@"; exit $?', "sh", fuzzer, *options, seeds]
+    assert f"Done {runs} runs" in run(*command, env=environment, cwd=tmp_path)
 
 
 def test_parallel_calls_have_no_data_race(programs, tmp_path):
