@@ -82,9 +82,14 @@ def _tokenizer(arguments: argparse.Namespace) -> Any:
 
 
 def _model(arguments: argparse.Namespace) -> Any:
-    names = ("sequence_length", "no_special_tokens", "split_special_tokens", *source.OPTIONS)
-    for name in names:
-        if getattr(arguments, name) is not (False if name.endswith("special_tokens") else None):
+    given = {
+        "sequence_length": arguments.sequence_length is not None,
+        "no_special_tokens": arguments.no_special_tokens,
+        "split_special_tokens": arguments.split_special_tokens,
+        **{name: getattr(arguments, name) is not None for name in source.OPTIONS},
+    }
+    for name, is_given in given.items():
+        if is_given:
             flag = "--" + name.replace("_", "-")
             raise ValueError(f"A model keeps its tokenizer's settings: leave out {flag}.")
 

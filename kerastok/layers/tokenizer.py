@@ -363,8 +363,6 @@ class Tokenizer(keras.layers.Layer):
     def __call__(self, texts: Any, *pairs: Any, **options: Any) -> Any:
         # With `pairs=None`, each call of a concrete function would first fail to bind, slowly.
         options.pop("training", None)
-        if isinstance(options.get("fields"), str):
-            options["fields"] = (options["fields"],)
         if len(pairs) > 1:
             raise inputs.wrong_texts("pairs", f"{len(pairs)} arguments after texts")
         if pairs and pairs[0] is not None:
@@ -373,6 +371,8 @@ class Tokenizer(keras.layers.Layer):
             # Keras's own steps don't apply to text, and would walk a list string by string.
             return self.call(texts, **options)
         inputs.check_symbolic(texts, options.get("pairs"))
+        if isinstance(options.get("fields"), str):
+            options["fields"] = (options["fields"],)
         if texts.shape[1:] == (None,):
             options["squeeze"] = False  # a batch that happens to be one text wide keeps its rank
         return super().__call__(texts, **options)
