@@ -12,7 +12,7 @@ def library(name: str, source: str, libraries: list[str]) -> Extension:
     return Extension(
         f"kerastok.kernel.{name}",
         [f"{SOURCES}/{source}"],
-        depends=sorted(glob(f"{SOURCES}/*.h")),
+        depends=sorted(glob(f"{SOURCES}/**/*.h", recursive=True)),
         libraries=libraries,
         language="c++",
         extra_compile_args=FLAGS,

@@ -78,8 +78,8 @@ def compiled(path: str) -> Any:
 
 @functools.cache
 def in_tensorflow(path: str, engine: str) -> Any:
-    from kerastok.engines.native import NativeEngine
-    from kerastok.engines.portable import PortableEngine
+    from kerastok.graph.native import NativeEngine
+    from kerastok.graph.portable import PortableEngine
 
     return (NativeEngine if engine == "native" else PortableEngine)(compiled(path))
 
@@ -89,7 +89,7 @@ def tflite_file(path: str) -> bytes:
     """Unlike an exported file, this one takes a whole batch."""
     import tensorflow as tf
 
-    from kerastok.engines.interface import ByteTexts
+    from kerastok.graph.interface import ByteTexts
 
     def tokenize(data: tf.Tensor, row_splits: tf.Tensor) -> dict[str, tf.Tensor]:
         engine = in_tensorflow(path, "portable")
@@ -108,7 +108,7 @@ def prepared(path: str, engine: str, texts: list[str]) -> Callable[[], Any]:
     if engine == "tflite":
         from ai_edge_litert.interpreter import Interpreter
 
-        from kerastok.tables import Strings
+        from kerastok.compile.tables import Strings
 
         run = Interpreter(model_content=tflite_file(path)).get_signature_runner()
         joined = Strings.of([text.encode() for text in texts])

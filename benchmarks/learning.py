@@ -13,9 +13,9 @@ from pathlib import Path
 
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
 
+from kerastok.core.learn import learn_byte_pairs, learn_wordpiece
 from kerastok.definition import ByteLevel
 from kerastok.formats import families
-from kerastok.learn import learn_byte_pairs, learn_wordpiece
 
 BERT_TOKENS = [*families.BERT_TOKENS, "[MASK]"]
 Trainer = Callable[[list[str], int], Tokenizer]

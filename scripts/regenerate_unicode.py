@@ -1,4 +1,4 @@
-"""Rebuilds kerastok/unicode/data by probing the reference libraries on every code point.
+"""Rebuilds kerastok/compile/unicode/data by probing the reference libraries on every code point.
 
     python scripts/regenerate_unicode.py [ARCHIVE ...]
 
@@ -16,9 +16,9 @@ import tiktoken
 from numpy.typing import NDArray
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 
+from kerastok.compile.tables import CODE_POINTS
+from kerastok.compile.unicode import storage
 from kerastok.definition.alphabet import ALPHABET
-from kerastok.tables import CODE_POINTS
-from kerastok.unicode import storage
 
 Arrays = dict[str, NDArray]
 Normalize = Callable[[str], str]

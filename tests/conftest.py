@@ -17,14 +17,17 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--slow", action="store_true", help="also run the exhaustive checks")
+    parser.addoption("--thorough", action="store_true", help="also run the checks that CI adds")
+    parser.addoption("--slow", action="store_true", help="run all, the exhaustive checks too")
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--slow"):
-        for item in items:
-            if "slow" in item.keywords:
-                item.add_marker(pytest.mark.skip(reason="exhaustive; run with --slow"))
+    if config.getoption("--slow"):
+        return
+    left_out = {"slow"} if config.getoption("--thorough") else {"slow", "thorough"}
+    later = {item for item in items if any(map(item.get_closest_marker, left_out))}
+    config.hook.pytest_deselected(items=list(later))
+    items[:] = [item for item in items if item not in later]
 
 
 @pytest.fixture(params=["native", "portable"], scope="session")

@@ -12,20 +12,27 @@ from tests.data import ROOT
 ORDER = """
 arguments errors limits atomic terminal registration private_api
 definition
-tables
-unicode
-patterns
 compile
-formats kernel streaming view
-engines
-learn dataset
+formats
+kernel
+graph
+core
 layers
 export
+dataset
 cli
 __init__ __main__
 """
 RANKS = {name: rank for rank, line in enumerate(ORDER.splitlines()) for name in line.split()}
-WITHOUT_TENSORFLOW = ["formats", "compile", "kernel", "streaming", "learn", "dataset", "cli"]
+WITHOUT_TENSORFLOW = [
+    "formats",
+    "compile",
+    "kernel",
+    "core.streaming",
+    "core.learn",
+    "dataset",
+    "cli",
+]
 
 
 def imported_parts(path):

@@ -15,10 +15,10 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
 
 import kerastok
 from kerastok import kernel
+from kerastok.core.learn import counting, learn_byte_pairs, learn_wordpiece, merging
 from kerastok.definition import ByteLevel
 from kerastok.definition.alphabet import spell
 from kerastok.formats import families
-from kerastok.learn import counting, learn_byte_pairs, learn_wordpiece, merging
 from tests import data
 from tests.layers import helpers
 
@@ -149,7 +149,7 @@ def test_the_result_depends_on_nothing_but_the_texts(monkeypatch):
         import json, sys
         from kerastok.definition import ByteLevel
         from kerastok.formats import families
-        from kerastok.learn import learn_byte_pairs, learn_wordpiece
+        from kerastok.core.learn import learn_byte_pairs, learn_wordpiece
         texts = json.loads(sys.argv[1])
         bert = families.bert_definition(families.BERT_TOKENS, lowercase=True)
         pieces = learn_wordpiece(texts, 600, ["[UNK]"], bert.normalizer, bert.splitter)

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from kerastok import definition as d
 from kerastok import formats
 from kerastok.compile import Compiled
+from kerastok.core.streaming import DecodeStream
 from kerastok.definition.alphabet import spell
-from kerastok.engines.eager import eager_engine
-from kerastok.streaming import DecodeStream
+from kerastok.graph.eager import eager_engine
 from tests import data
 from tests.layers import helpers
 

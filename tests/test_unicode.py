@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from tokenizers import AddedToken, Tokenizer, models, normalizers, pre_tokenizers
 
-from kerastok import unicode
+from kerastok.compile import unicode
+from kerastok.compile.unicode import storage
 from kerastok.errors import UnsupportedError
-from kerastok.unicode import storage
 from scripts import regenerate_unicode
 from tests import data
 

@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 import pytest
 from hypothesis import given
 
-from kerastok.view import TokenView
+from kerastok.core.view import TokenView
 from tests import data
 from tests.layers import helpers
 

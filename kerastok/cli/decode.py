@@ -40,8 +40,8 @@ def add_parser(subparsers: Any) -> None:
 def run(arguments: argparse.Namespace) -> int:
     import numpy as np
 
-    from kerastok.engines.eager import eager_engine
-    from kerastok.streaming import check_ids
+    from kerastok.core.streaming import check_ids
+    from kerastok.graph.eager import eager_engine
 
     compiled = source.read(arguments)
     engine = eager_engine(compiled)

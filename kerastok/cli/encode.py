@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from kerastok.cli import source, streams
-from kerastok.view import TokenView
+from kerastok.core.view import TokenView
 
 if TYPE_CHECKING:
     from kerastok.definition import Vocabulary
@@ -57,7 +57,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from kerastok.engines.eager import eager_engine
+    from kerastok.graph.eager import eager_engine
 
     if arguments.whole and arguments.inputs:
         raise ValueError("--whole reads standard input. Leave out either it or TEXT.")

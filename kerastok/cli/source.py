@@ -1,6 +1,7 @@
 """The arguments that name a tokenizer."""
 
 import argparse
+import dataclasses
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def read(arguments: argparse.Namespace, split_special_tokens: bool = False) -> "
         lowercase=arguments.lowercase,
     )
     with naming(arguments.source):
-        return Compiled(definition, split_special_tokens)
+        return Compiled(dataclasses.replace(definition, split_special_tokens=split_special_tokens))
 
 
 def _special_token(argument: str) -> tuple[str, int]:

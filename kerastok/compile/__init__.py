@@ -10,8 +10,8 @@ from kerastok.compile.decoding import decode_tables
 from kerastok.compile.models import model_tables
 from kerastok.compile.normalizing import normalize
 from kerastok.compile.steps import check_growth, lower_steps
+from kerastok.compile.tables import DecodeTables, EncodeTables, Ints, SpellBytes
 from kerastok.definition import BPE, Definition, TextSlot, TokenSlot
-from kerastok.tables import DecodeTables, EncodeTables, Ints, SpellBytes
 
 __all__ = ["Compiled", "normalize"]
 
@@ -19,10 +19,10 @@ __all__ = ["Compiled", "normalize"]
 class Compiled:
     """A definition with its tables. Making one refuses whatever the engines can't do exactly."""
 
-    def __init__(self, definition: Definition, split_special_tokens: bool = False) -> None:
+    def __init__(self, definition: Definition) -> None:
         check_definition(definition)
         self.definition = definition
-        self.encode = _encode_tables(definition, split_special_tokens)
+        self.encode = _encode_tables(definition)
         self._make_decode_tables = decode_tables(definition)
 
     @cached_property
@@ -30,7 +30,7 @@ class Compiled:
         return self._make_decode_tables()
 
 
-def _encode_tables(definition: Definition, split_special_tokens: bool) -> EncodeTables:
+def _encode_tables(definition: Definition) -> EncodeTables:
     matched = [token for token in definition.added_tokens if token.matched]
     raw = [(token.text, token) for token in matched if token.normalized_text is None]
     normalized = [(text, token) for token in matched if (text := token.normalized_text) is not None]
@@ -42,9 +42,9 @@ def _encode_tables(definition: Definition, split_special_tokens: bool) -> Encode
     if byte_level:
         splitter.pop()
     steps = (
-        *match_tokens(raw, split_special_tokens),
+        *match_tokens(raw, definition.split_special_tokens),
         *lower_steps(definition.normalizer),
-        *match_tokens(normalized, split_special_tokens),
+        *match_tokens(normalized, definition.split_special_tokens),
         *splitter,
     )
     check_growth(steps)

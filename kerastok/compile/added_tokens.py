@@ -4,11 +4,18 @@ from functools import cache
 
 import numpy as np
 
+from kerastok.compile.tables import (
+    CharacterKind,
+    CodePointTable,
+    MatchTokens,
+    Strings,
+    TokenFlag,
+    Trim,
+)
+from kerastok.compile.unicode import character_set
 from kerastok.definition import AddedToken, Definition
 from kerastok.definition.alphabet import spell
 from kerastok.errors import UnsupportedError
-from kerastok.tables import CharacterKind, CodePointTable, MatchTokens, Strings, TokenFlag, Trim
-from kerastok.unicode import character_set
 
 
 def match_tokens(

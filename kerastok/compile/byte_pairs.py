@@ -7,11 +7,11 @@ import numpy as np
 from kerastok import limits
 from kerastok.compile.checks import check_limit
 from kerastok.compile.neighbours import mask_of, neighbour_automaton
+from kerastok.compile.tables import CODE_POINTS, Automaton, BytePairTables, CodePointTable, Ints
 from kerastok.compile.vocabulary import fallback_ids, ids_by_token, token_strings
 from kerastok.definition import BPE
 from kerastok.definition.alphabet import ALPHABET
 from kerastok.errors import TokenizerError, UnsupportedError
-from kerastok.tables import CODE_POINTS, Automaton, BytePairTables, CodePointTable, Ints
 
 
 def byte_pair_tables(model: BPE, byte_level: bool) -> BytePairTables:

@@ -8,9 +8,9 @@ import numpy as np
 
 from kerastok import limits
 from kerastok.compile.checks import check_limit, utf8
+from kerastok.compile.tables import CODE_POINTS, ITSELF, CodePointTable, Ints, MapCharacters
+from kerastok.compile.unicode import character_map
 from kerastok.errors import TokenizerError
-from kerastok.tables import CODE_POINTS, ITSELF, CodePointTable, Ints, MapCharacters
-from kerastok.unicode import character_map
 
 Recipe = tuple[int, ...]
 

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from kerastok import limits, patterns
+from kerastok import limits
+from kerastok.compile import patterns
 from kerastok.compile.checks import check_limit, utf8
+from kerastok.compile.tables import Rewrite, Strings
 from kerastok.definition import Precompiled
 from kerastok.errors import TokenizerError
-from kerastok.tables import Rewrite, Strings
 
 _BYTES = np.arange(1, 256)
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from kerastok import definition as d
 from kerastok.compile.checks import check_limit, utf8
+from kerastok.compile.tables import ByteRepair, DecodeTables, IdFlag, Strings
 from kerastok.definition.alphabet import unspell
 from kerastok.errors import UnsupportedError
-from kerastok.tables import ByteRepair, DecodeTables, IdFlag, Strings
 
 _MAX_GROWTH = 64
 _BYTE_TOKEN = re.compile("<0x([0-9A-Fa-f]{2})>")

@@ -4,11 +4,11 @@ import numpy as np
 
 from kerastok.compile.byte_pairs import byte_pair_tables
 from kerastok.compile.checks import utf8
+from kerastok.compile.tables import ModelTables, UnigramTables, WordPieceTables
 from kerastok.compile.vocabulary import fallback_ids, ids_by_token, token_strings
 from kerastok.definition import BPE, Model, Unigram, WordPiece
 from kerastok.errors import TokenizerError
 from kerastok.limits import MAX_TEXT_BYTES
-from kerastok.tables import ModelTables, UnigramTables, WordPieceTables
 
 
 def model_tables(model: Model, byte_level: bool) -> ModelTables:

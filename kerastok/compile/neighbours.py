@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from kerastok.compile.tables import CODE_POINTS, Automaton, CodePointTable, Mark
 from kerastok.definition import Behavior
-from kerastok.tables import CODE_POINTS, Automaton, CodePointTable, Mark
 
 Mask = NDArray[np.bool_]
 Membership = list[bool]  # for each of the sets, whether a character is in it

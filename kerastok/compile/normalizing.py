@@ -3,7 +3,7 @@
 from functools import lru_cache
 from itertools import groupby
 
-from kerastok import tables
+from kerastok.compile import tables
 from kerastok.compile.steps import lower_steps
 from kerastok.definition import Step
 from kerastok.errors import UnsupportedError

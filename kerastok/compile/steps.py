@@ -7,7 +7,8 @@ from functools import cache, lru_cache
 import numpy as np
 
 from kerastok import definition as d
-from kerastok import limits, patterns, tables, unicode
+from kerastok import limits
+from kerastok.compile import patterns, tables, unicode
 from kerastok.compile.character_maps import CharacterMap, custom_map, named_map
 from kerastok.compile.charsmap import rewrite_tables
 from kerastok.compile.checks import check_limit, utf8

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from kerastok.compile.tables import CODE_POINTS, Ints, Strings
 from kerastok.definition import BPE, Unigram, Vocabulary
 from kerastok.definition.alphabet import ALPHABET
 from kerastok.errors import UnsupportedError
-from kerastok.tables import CODE_POINTS, Ints, Strings
 
 
 def ids_by_token(vocabulary: Vocabulary, only: Sequence[object] | None = None) -> dict[str, int]:

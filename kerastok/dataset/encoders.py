@@ -1,5 +1,6 @@
 """The job's tokenizer, on the kernel, the portable engine or the `tokenizers` library."""
 
+import dataclasses
 import functools
 import hashlib
 import itertools
@@ -42,7 +43,9 @@ class JobTokenizer:
 def load_tokenizer(source: str | os.PathLike[str], arguments: TokenizerArguments) -> JobTokenizer:
     hub, split = arguments.hub_options(), arguments.split_special_tokens
     try:
-        compiled = Compiled(formats.read(source, **hub), split)
+        compiled = Compiled(
+            dataclasses.replace(formats.read(source, **hub), split_special_tokens=split)
+        )
     except TokenizerError as refusal:
         try:
             data = formats.tokenizer_json_path(source, **hub).read_bytes()
@@ -73,7 +76,9 @@ def _loads(data: bytes) -> bool:
 @functools.lru_cache(maxsize=1)  # a Ray worker gets the same one with every file
 def _restore(data: bytes, split: bool) -> JobTokenizer:
     if formats.ktok.looks_like(data):
-        compiled = Compiled(formats.ktok.from_bytes(data), split)
+        compiled = Compiled(
+            dataclasses.replace(formats.ktok.from_bytes(data), split_special_tokens=split)
+        )
         return JobTokenizer(data, split, _own_encoder(compiled))
     return JobTokenizer(data, split, _library_encoder(data, split))
 
@@ -102,8 +107,8 @@ def _on_portable_engine(compiled: Compiled) -> Callable[[np.ndarray, np.ndarray]
     )
     import tensorflow as tf
 
-    from kerastok.engines.interface import ByteTexts
-    from kerastok.engines.portable import PortableEngine
+    from kerastok.graph.interface import ByteTexts
+    from kerastok.graph.portable import PortableEngine
 
     engine = PortableEngine(compiled)
     return tf.function(

@@ -35,6 +35,7 @@ from kerastok.definition.steps import (
 from kerastok.definition.tokenizer import (
     AddedToken,
     Definition,
+    Side,
     Slot,
     Template,
     TextSlot,
@@ -67,6 +68,7 @@ __all__ = [
     "Precompiled",
     "Prepend",
     "Replace",
+    "Side",
     "Slot",
     "Split",
     "Step",

@@ -17,7 +17,7 @@ class Pattern:
 
     `syntax` is "literal" for plain text, "oniguruma" for a regular expression as `tokenizers`
     reads it, "rust" for one as tiktoken reads it, and "class" for one character of the set that
-    `source` names in `kerastok.unicode`.
+    `source` names in `kerastok.compile.unicode`.
     """
 
     source: str
@@ -42,7 +42,7 @@ class BertNormalize:
 
 @dataclass(frozen=True)
 class NamedMap:
-    """Replaces each character by a map of `kerastok.unicode`, such as "lowercase"."""
+    """Replaces each character by a map of `kerastok.compile.unicode`, such as "lowercase"."""
 
     name: str
 

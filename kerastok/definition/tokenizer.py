@@ -1,10 +1,13 @@
 """A whole tokenizer as plain data."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from kerastok.definition.decoders import DecodeStep
 from kerastok.definition.models import Model, Vocabulary
 from kerastok.definition.steps import Step
+
+Side = Literal["right", "left"]
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,13 @@ class Template:
 
 @dataclass(frozen=True)
 class Definition:
-    """Everything that decides a tokenizer's ids. It is the only thing that kerastok stores."""
+    """Everything that decides a tokenizer's ids. It is the only thing that kerastok stores.
+
+    With `split_special_tokens`, special tokens in a text are plain text. `prefix` is put before
+    each text, but not before its pair. The two sides are the defaults of the options so named.
+    `named_tokens` pairs names such as "mask_token" with their text, as a model's folder states
+    them. `chat_templates` pairs names, of which the usual one is "default", with Jinja source.
+    """
 
     model: Model
     added_tokens: tuple[AddedToken, ...] = ()
@@ -68,6 +77,12 @@ class Definition:
     start_token_id: int | None = None
     end_token_id: int | None = None
     pad_token_id: int | None = None
+    split_special_tokens: bool = False
+    prefix: str = ""
+    padding_side: Side = "right"
+    truncation_side: Side = "right"
+    named_tokens: tuple[tuple[str, str], ...] = ()
+    chat_templates: tuple[tuple[str, str], ...] = ()
 
     def vocabulary_size(self) -> int:
         return max([len(self.model.vocabulary), *(token.id + 1 for token in self.added_tokens)])

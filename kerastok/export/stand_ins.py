@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import keras
 import tensorflow as tf
 
-from kerastok.engines.choice import bytes_behind
-from kerastok.engines.interface import ByteTexts
 from kerastok.export import scopes
 from kerastok.export.errors import ExportError
+from kerastok.graph.choice import bytes_behind
+from kerastok.graph.interface import ByteTexts
 
 _KEEP_THE_TEXT = {"EnsureShape", "ExpandDims", "Identity", "Reshape", "Squeeze", "StridedSlice"}
 _IGNORE_THE_TEXT = {"Rank", "Shape", "Size"}

@@ -4,7 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 from kerastok.definition import Definition
-from kerastok.engines.interface import ByteTexts
+from kerastok.graph.interface import ByteTexts
 
 PADDING = 0xFF  # never occurs in UTF-8
 

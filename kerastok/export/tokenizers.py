@@ -8,10 +8,10 @@ import numpy as np
 import tensorflow as tf
 
 from kerastok.definition import TokenSlot
-from kerastok.engines.portable import PortableEngine
-from kerastok.engines.rows import require
 from kerastok.export import texts
 from kerastok.export.signature import Arrays, Example, Signature, Tensors
+from kerastok.graph.portable import PortableEngine
+from kerastok.graph.rows import require
 from kerastok.layers import Tokenizer
 
 DEFAULT_NAMES = ("tokenize", "tokenize_with_offsets", "detokenize")

@@ -3,7 +3,7 @@
 import operator
 from collections import Counter
 
-from kerastok import unicode
+from kerastok.compile import unicode
 from kerastok.definition import (
     CustomMap,
     DecodeSpaced,

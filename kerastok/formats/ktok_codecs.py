@@ -19,6 +19,7 @@ from kerastok.formats import fields
 class Codec(NamedTuple):
     read: Callable[[Any, str], Any]  # takes the JSON value and where it is
     write: Callable[[Any], Any] = lambda value: value
+    writes_default: bool = True
 
 
 def choice(*names: str) -> Codec:
@@ -63,10 +64,19 @@ def record(cls: Any, /, **members: Codec) -> Codec:
         return cls(**{name: members[name].read(value[name], f"{where}.{name}") for name in value})
 
     def write(value: Any) -> dict[str, Any]:
-        names = [field.name for field in dataclasses.fields(cls)]
+        names = [
+            field.name
+            for field in dataclasses.fields(cls)
+            if members[field.name].writes_default or getattr(value, field.name) != field.default
+        ]
         return {name: members[name].write(getattr(value, name)) for name in sorted(names)}
 
     return Codec(read, write)
+
+
+def later(codec: Codec) -> Codec:
+    """A member that is left out while it has its default, so that older files keep their bytes."""
+    return Codec(codec.read, codec.write, writes_default=False)
 
 
 def union(**variants: tuple[type, dict[str, Codec]]) -> Codec:

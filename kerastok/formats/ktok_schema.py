@@ -19,6 +19,7 @@ from kerastok.formats.ktok_codecs import (
     TEXT,
     TOKENS,
     choice,
+    later,
     optional,
     pair,
     record,
@@ -147,4 +148,10 @@ DEFINITION = record(
     start_token_id=optional(ID),
     end_token_id=optional(ID),
     pad_token_id=optional(ID),
+    split_special_tokens=later(FLAG),
+    prefix=later(TEXT),
+    padding_side=later(choice("right", "left")),
+    truncation_side=later(choice("right", "left")),
+    named_tokens=later(sequence(pair(TEXT, TEXT))),
+    chat_templates=later(sequence(pair(TEXT, TEXT))),
 )

@@ -5,16 +5,16 @@ import os
 import weakref
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from kerastok.compile import Compiled
+from kerastok.compile.tables import Strings
+from kerastok.kernel.layout import Unit
 from kerastok.kernel.library import ERROR_SIZE, UNITS, Allocate, library
 from kerastok.kernel.program import detokenizer_program, tokenizer_program
-from kerastok.tables import Strings
 
-Unit = Literal["byte", "char"]
 _ROW_SPLITS = 1
 
 

@@ -8,8 +8,8 @@ from typing import get_args
 
 import numpy as np
 
-from kerastok import tables as t
 from kerastok.compile import Compiled
+from kerastok.compile import tables as t
 from kerastok.compile.neighbours import neighbour_automaton
 from kerastok.kernel.seams import has_seams
 

@@ -6,7 +6,7 @@ until a split cuts there anyway. The kernel prepends nothing to the part after a
 
 import numpy as np
 
-from kerastok import tables as t
+from kerastok.compile import tables as t
 
 _LETTERS = np.arange(ord("a"), ord("z") + 1)
 

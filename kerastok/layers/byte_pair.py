@@ -34,7 +34,7 @@ class _BytePairLayer(LearnableTokenizer):
         raise NotImplementedError
 
     def _learn(self, texts: Iterable[str], size: int, verbose: bool) -> Definition:
-        from kerastok.learn import learn_byte_pairs
+        from kerastok.core.learn import learn_byte_pairs
 
         reserved = self._reserved_tokens()
         empty = self._family([*dict.fromkeys([*reserved, *ALPHABET])], [], **self._options)

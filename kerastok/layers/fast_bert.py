@@ -6,8 +6,8 @@ import keras
 import tensorflow as tf
 
 from kerastok.definition import Definition
-from kerastok.engines.interface import Unit
 from kerastok.formats.vocabulary import VocabularySource
+from kerastok.graph.interface import Unit
 from kerastok.layers.tokenizer import Tokenizer
 from kerastok.registration import PACKAGE
 

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from kerastok.engines.interface import ByteTexts
+from kerastok.graph.interface import ByteTexts
 
 AnyTensor: TypeAlias = tf.Tensor | tf.RaggedTensor
 _Complaint = Callable[[str], Exception]

@@ -4,8 +4,8 @@ import inspect
 from typing import Any
 
 from kerastok import formats
-from kerastok.engines.choice import EngineName
 from kerastok.formats import adjust
+from kerastok.graph.choice import EngineName
 from kerastok.layers.tokenizer import Tokenizer
 
 _LAYER_OPTIONS = (

@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from kerastok import private_api
-from kerastok.engines.layout import FIELDS
+from kerastok.kernel.layout import FIELDS
 
 Shape = tuple[int | None, ...]
 

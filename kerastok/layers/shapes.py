@@ -5,7 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from kerastok import private_api
-from kerastok.engines.interface import ByteTexts
+from kerastok.graph.interface import ByteTexts
 from kerastok.layers.inputs import AnyTensor
 
 

@@ -13,23 +13,22 @@ import tensorflow as tf
 from kerastok import atomic, kernel, private_api
 from kerastok.arguments import check_choice, check_count
 from kerastok.compile import Compiled
-from kerastok.definition import Definition, Slot, TextSlot
-from kerastok.engines import layout
-from kerastok.engines.choice import EngineName, Engines, uses_native
-from kerastok.engines.interface import ByteTexts, Tokens, Unit
-from kerastok.engines.layout import Layout
-from kerastok.engines.numpy_padding import pad_eagerly
-from kerastok.engines.rows import drop_masked, narrow_ids
-from kerastok.engines.windows import Side, Truncation
+from kerastok.definition import Definition, Side, Slot, TextSlot
 from kerastok.errors import TokenizerError
 from kerastok.formats import ktok
+from kerastok.graph import layout
+from kerastok.graph.choice import EngineName, Engines, uses_native
+from kerastok.graph.interface import ByteTexts, Tokens, Unit
+from kerastok.graph.numpy_padding import pad_eagerly
+from kerastok.graph.rows import drop_masked, narrow_ids
+from kerastok.kernel.layout import FIELDS, MODEL_FIELDS, OFFSET_FIELDS, Layout, Truncation
 from kerastok.layers import inputs, outputs, shapes
 from kerastok.layers.lookup import Lookup
 from kerastok.registration import PACKAGE
 
 if TYPE_CHECKING:
-    from kerastok.streaming import DecodeStream
-    from kerastok.view import TokenView
+    from kerastok.core.streaming import DecodeStream
+    from kerastok.core.view import TokenView
 
 # AutoGraph would spend seconds rewriting the engines, which have no Python flow on tensors.
 _untouched = tf.autograph.experimental.do_not_convert
@@ -96,7 +95,9 @@ class Tokenizer(keras.layers.Layer):
                 f"Tokenizer takes a Definition, not a {type(definition).__name__}. "
                 "To read a file or a hub id, use kerastok.load."
             )
-        compiled = Compiled(definition, self._split_special_tokens)
+        compiled = Compiled(
+            dataclasses.replace(definition, split_special_tokens=self._split_special_tokens)
+        )
         self._plain_layout = Layout(
             self._slots(definition.template.single),
             self._sequence_length,
@@ -237,7 +238,7 @@ class Tokenizer(keras.layers.Layer):
         *,
         unit: Unit = "char",
         is_split_into_words: bool = False,
-        fields: Sequence[str] = layout.FIELDS,
+        fields: Sequence[str] = FIELDS,
     ) -> dict[str, Any]:
         """Dense rows by the model's template, of `sequence_length` or else of the longest's length.
 
@@ -254,7 +255,7 @@ class Tokenizer(keras.layers.Layer):
         check_choice("unit", unit, get_args(Unit))
         fields = [fields] if isinstance(fields, str) else fields
         for field in fields:
-            check_choice("Each of fields", field, layout.FIELDS)
+            check_choice("Each of fields", field, FIELDS)
         options: dict[str, Any] = {
             "truncation": truncation,
             "stride": stride,
@@ -281,7 +282,7 @@ class Tokenizer(keras.layers.Layer):
         form = dataclasses.replace(
             self._plain_layout, slots=slots, truncation=truncation, stride=stride
         )
-        if not any(field in layout.OFFSET_FIELDS for field in fields):
+        if not any(field in OFFSET_FIELDS for field in fields):
             unit = None
         samples, tokens = self._tokenize_samples(texts, unit, is_split_into_words)
         both = [tokens]
@@ -340,13 +341,13 @@ class Tokenizer(keras.layers.Layer):
 
     def decode_stream(self, skip_special_tokens: bool = False) -> "DecodeStream":
         """A decoder for ids that come one by one. It never gives half a character."""
-        from kerastok.streaming import DecodeStream
+        from kerastok.core.streaming import DecodeStream
 
         return DecodeStream(self.compiled, skip_special_tokens)
 
     def show(self, text: Any) -> "TokenView":
         """The text with its tokens in colour, for a notebook or a terminal."""
-        from kerastok.view import TokenView
+        from kerastok.core.view import TokenView
 
         one = inputs.as_texts(text, "text")
         if isinstance(one, ByteTexts) or one.shape.rank != 0:
@@ -396,7 +397,7 @@ class Tokenizer(keras.layers.Layer):
             return self._tokenize(texts)
         if pairs is not None:
             pairs = shapes.drop_unit_axis(inputs.as_texts(pairs, "pairs"), squeeze)
-        return self.encode(texts, pairs, fields=fields or layout.MODEL_FIELDS, **options)
+        return self.encode(texts, pairs, fields=fields or MODEL_FIELDS, **options)
 
     def compute_output_spec(
         self,
@@ -413,7 +414,7 @@ class Tokenizer(keras.layers.Layer):
         specs = outputs.field_specs(
             shape, self._sequence_length, texts.ragged, self._token_out_type, self._offset_type
         )
-        found = outputs.with_masks(specs, fields or layout.MODEL_FIELDS)
+        found = outputs.with_masks(specs, fields or MODEL_FIELDS)
         return found["token_ids"] if only_ids else found
 
     def compute_output_shape(self, input_shape: Sequence[int | None]) -> tuple[int | None, ...]:

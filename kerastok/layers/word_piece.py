@@ -30,7 +30,7 @@ class _WordPieceLayer(LearnableTokenizer):
         raise NotImplementedError
 
     def _learn(self, texts: Iterable[str], size: int, verbose: bool) -> Definition:
-        from kerastok.learn import learn_wordpiece
+        from kerastok.core.learn import learn_wordpiece
 
         reserved = self._reserved_tokens()
         empty = self._family(reserved, **self._options)

@@ -36,7 +36,7 @@ class PortableRunner:
     def __init__(self, definition):
         import tensorflow as tf
 
-        from kerastok.engines.portable import PortableEngine
+        from kerastok.graph.portable import PortableEngine
 
         self.tensor = tf.constant
         self.engine = PortableEngine(Compiled(definition))

@@ -32,7 +32,7 @@ class Portable:
     sample_scale = 0.2
 
     def __init__(self, definition):
-        from kerastok.engines.portable import PortableEngine
+        from kerastok.graph.portable import PortableEngine
 
         self.engine = PortableEngine(Compiled(definition))
 

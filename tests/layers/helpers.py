@@ -15,7 +15,7 @@ from tokenizers import decoders, models, normalizers, pre_tokenizers, processors
 
 import kerastok
 from kerastok.definition.alphabet import ALPHABET
-from kerastok.engines.interface import ByteTexts
+from kerastok.graph.interface import ByteTexts
 from tests.data import ROOT
 
 PIECES = [

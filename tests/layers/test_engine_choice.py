@@ -5,7 +5,7 @@ import tensorflow as tf
 
 import kerastok
 from kerastok import kernel
-from kerastok.engines import choice
+from kerastok.graph import choice
 from tests.layers.helpers import PIECES, layer
 
 

@@ -35,7 +35,7 @@ def saved(tmp_path_factory):
         "import kerastok, keras",
         "import keras, kerastok",
         # Here Keras finishes loading while our module and TensorFlow are half imported.
-        "import kerastok.engines.interface, keras",
+        "import kerastok.graph.interface, keras",
     ],
 )
 def test_a_keras_file_opens_in_a_new_process(saved, imports):

@@ -3,9 +3,9 @@
 import tiktoken
 from tokenizers import Regex, pre_tokenizers
 
-from kerastok import patterns
+from kerastok.compile import patterns
+from kerastok.compile.tables import Mark
 from kerastok.definition import Pattern
-from kerastok.tables import Mark
 
 BEHAVIORS = ["isolated", "removed", "contiguous", "merged_with_previous", "merged_with_next"]
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from kerastok import patterns
+from kerastok.compile import patterns
 from scripts.regenerate_unicode import cluster_counter
 from tests import data
 from tests.patterns.running import pieces

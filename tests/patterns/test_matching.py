@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import Regex, normalizers, pre_tokenizers
 
-from kerastok import patterns
+from kerastok.compile import patterns
+from kerastok.compile.tables import CODE_POINTS
 from kerastok.definition import Pattern
 from kerastok.errors import UnsupportedError
-from kerastok.tables import CODE_POINTS
 from tests import data
 from tests.patterns import generating, known
 from tests.patterns.running import BEHAVIORS, CHECKS, check_oniguruma, matches, pieces, stretches

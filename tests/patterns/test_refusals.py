@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kerastok import limits, patterns
+from kerastok import limits
+from kerastok.compile import patterns
 from kerastok.definition import Pattern
 from kerastok.errors import UnsupportedError
 

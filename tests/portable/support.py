@@ -1,6 +1,7 @@
 """Runs the portable engine beside the native kernel."""
 
 import contextlib
+import dataclasses
 import functools
 import itertools
 
@@ -11,9 +12,9 @@ from ai_edge_litert.interpreter import Interpreter
 
 from kerastok import formats, kernel
 from kerastok.compile import Compiled
-from kerastok.engines.interface import ByteTexts, Tokens
-from kerastok.engines.portable import PortableEngine
-from kerastok.tables import Strings
+from kerastok.compile.tables import Strings
+from kerastok.graph.interface import ByteTexts, Tokens
+from kerastok.graph.portable import PortableEngine
 from tests import data
 
 needs_kernel = pytest.mark.skipif(not kernel.available(), reason="needs the native kernel")
@@ -35,7 +36,9 @@ FILES = {
 
 class Engines:
     def __init__(self, definition, split_special_tokens=False):
-        self.compiled = Compiled(definition, split_special_tokens)
+        self.compiled = Compiled(
+            dataclasses.replace(definition, split_special_tokens=split_special_tokens)
+        )
         self.portable = PortableEngine(self.compiled)
         self.native = kernel.Kernel(self.compiled)
 

@@ -6,8 +6,8 @@ import tensorflow as tf
 
 from kerastok import definition as d
 from kerastok.compile import Compiled
-from kerastok.engines.portable import PortableEngine
-from kerastok.engines.portable.double_array import place
+from kerastok.graph.portable import PortableEngine
+from kerastok.graph.portable.double_array import place
 
 FILLER = tuple(f"z{number}" for number in range(30_000))
 WORDS = d.Definition(

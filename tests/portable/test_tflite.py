@@ -10,7 +10,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 from benchmarks.hard_inputs import INPUTS
 from kerastok import definition as d
-from kerastok import tables
+from kerastok.compile import tables
 from tests import data
 from tests.portable import generating
 from tests.portable.support import (

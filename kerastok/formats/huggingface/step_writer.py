@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kerastok import definition as d
-from kerastok import patterns
+from kerastok.compile import patterns
 from kerastok.errors import UnsupportedError
 from kerastok.formats import parts
 from kerastok.formats.huggingface.steps import BEHAVIORS, SPLIT_WORDS

@@ -4,8 +4,8 @@
 #include <cstdio>
 #include <map>
 
-#include "detokenizer.h"
-#include "tokenizer.h"
+#include "models/detokenizer.h"
+#include "runtime/tokenizer.h"
 
 using namespace kerastok;
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "api.h"
-#include "tensorflow_api.h"
+#include "runtime/tensorflow_api.h"
 
 namespace {
 

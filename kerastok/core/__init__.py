@@ -1,0 +1,1 @@
+"""Everything that a tokenizer does with text, without TensorFlow."""

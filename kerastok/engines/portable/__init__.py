@@ -1,5 +1,0 @@
-"""The engine made of plain TensorFlow ops that lower to TFLite builtins."""
-
-from kerastok.engines.portable.engine import PortableEngine
-
-__all__ = ["PortableEngine"]

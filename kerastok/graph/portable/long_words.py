@@ -1,0 +1,109 @@
+"""BPE's merges for words of any length. docs/portable-engine.md shows why they are exact."""
+
+import tensorflow as tf
+
+from kerastok.graph.portable.arrays import (
+    count_through,
+    following,
+    indices,
+    interiors,
+    ints,
+    keep,
+    last_where,
+    next_where,
+    positions,
+    previous,
+    put,
+    run_begins,
+    run_ends,
+    scatter,
+    tally,
+)
+from kerastok.graph.portable.loops import State, leftmost, loop
+from kerastok.graph.portable.merges import NEVER, Merges
+
+CHUNK = 64
+
+
+def merge_words(merges: Merges, units: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
+    """Merges chunks apart, then merges again around each seam until its neighbours stand."""
+    begins = run_begins(words)
+    chunk_begins = tf.equal((positions(units) - last_where(begins)) % CHUNK, 0)
+
+    def mend(seams: tf.Tensor, reach: tf.Tensor, merged: tf.Tensor) -> State:
+        there = tf.not_equal(merged, merges.gone)
+        starts, tokens = indices(there), count_through(there) - 1
+        token_words = tf.gather(words, starts)
+        near = _near(tf.gather(seams, starts), token_words, reach)
+        joined = near & previous(near, False) & ~run_begins(token_words)
+
+        at = tf.concat([[0], indices(tf.gather(near, tokens))], 0)
+        regions = tf.gather(count_through(~joined), tf.gather(tokens, at))
+        again = merges.in_sweeps(
+            lambda *state: _merge_lowest_rank(merges, *state), tf.gather(units, at), regions
+        )
+        merged = put(merged, at, again)
+
+        counts = count_through(tf.not_equal(merged, merges.gone))
+        stays = tf.not_equal(tf.gather(merged, starts), merges.gone)
+        inside = tf.gather(counts, following(starts, 1) - 1) - tf.gather(counts, starts)
+        changed = near & ~(stays & following(stays, True) & tf.equal(inside, 0))
+        doubtful = (changed | previous(changed, False)) & ~joined & ~run_begins(token_words)
+        return scatter(starts, ints(doubtful), tf.size(units)) > 0, reach * 4, merged
+
+    merged = merges.in_many_words(units, count_through(chunk_begins))
+    return loop(lambda seams, *_: tf.reduce_any(seams), mend, (chunk_begins & ~begins, 2, merged))[
+        2
+    ]
+
+
+def _near(seams: tf.Tensor, words: tf.Tensor, reach: tf.Tensor) -> tf.Tensor:
+    """Marks `reach` tokens of the same word on each side of every seam."""
+    at, size = indices(seams), tf.size(seams)
+    firsts = tf.maximum(at - reach, tf.gather(last_where(run_begins(words)), at))
+    limits = tf.minimum(at + reach, tf.gather(next_where(run_ends(words)), at) + 1)
+    return tf.cumsum(tally(firsts, size) - tally(limits, size)) > 0
+
+
+def _merge_lowest_rank(merges: Merges, symbols: tf.Tensor, words: tf.Tensor) -> State:
+    """Merges, from the left, all of a word's pairs that have its lowest rank.
+
+    A new token that makes a pair of no higher rank with the next symbol takes that in at once.
+    If it would do so with the token before it, its word stops there for this sweep.
+    """
+    symbols = tf.concat([symbols, [merges.inert]], 0)
+    begins = tf.concat([run_begins(words), [True]], 0)
+    words, size = count_through(begins) - 1, tf.size(symbols)
+    as_right = tf.where(begins, merges.inert, symbols)
+    ranks, results = merges.look_up(symbols, following(as_right, merges.inert))
+    lowest = tf.gather(tf.math.unsorted_segment_min(ranks, words, size), words)
+    busy = lowest < NEVER
+
+    def grow(starts: tf.Tensor, lefts: tf.Tensor) -> State:
+        limit = tf.gather(lowest, starts)
+
+        def step(_grew: tf.Tensor, tokens: tf.Tensor, ends: tf.Tensor, _stop: tf.Tensor) -> State:
+            stop = merges.look_up(lefts, tokens)[0] <= limit
+            rank, longer = merges.look_up(tokens, tf.gather(as_right, ends))
+            grew = (rank <= limit) & ~stop
+            return tf.reduce_any(grew), tf.where(grew, longer, tokens), ends + ints(grew), stop
+
+        state = True, tf.gather(results, starts), starts + 2, starts < 0
+        return loop(lambda grew, *_: grew, step, state)[1:]
+
+    starts = indices(busy & tf.equal(ranks, lowest))
+    tokens, ends, _ = grow(starts, tf.fill(tf.shape(starts), merges.inert))
+    tokens, ends = scatter(starts, tokens, size), scatter(starts, ends, size)
+    starts = leftmost(ends)
+
+    ends = tf.gather(ends, starts)
+    lefts = put(symbols, ends - 1, tf.gather(tokens, starts))
+    lefts = tf.where(begins, merges.inert, previous(lefts, merges.inert))
+    tokens, ends, stop = grow(starts, tf.gather(lefts, starts))
+    owners = tf.gather(words, starts)
+    stops = tf.cumsum(ints(stop), exclusive=True)
+    in_time = tf.equal(stops, tf.gather(stops, last_where(run_begins(owners))))
+    starts, ends, tokens = keep(in_time, starts, ends, tokens)
+
+    merged = tf.where(interiors(starts, ends, size), merges.gone, put(symbols, starts, tokens))
+    return merged[:-1], busy[:-1]

@@ -1,0 +1,119 @@
+"""Unicode's canonical ordering and composition."""
+
+import numpy as np
+import tensorflow as tf
+
+from kerastok.compile import tables
+from kerastok.graph.portable.arrays import (
+    count_through,
+    following,
+    indices,
+    ints,
+    keep,
+    last_where,
+    next_where,
+    positions,
+    previous,
+    put,
+    run_begins,
+    run_ends,
+    scatter,
+    tally,
+)
+from kerastok.graph.portable.constants import CharacterTable, Table, numbering
+from kerastok.graph.portable.double_array import PairIndex
+from kerastok.graph.portable.loops import State, collect, if_any, leftmost
+from kerastok.graph.portable.text import Text
+
+
+def _stable_order(keys: tf.Tensor) -> tf.Tensor:
+    return tf.math.top_k(-keys, tf.size(keys)).indices
+
+
+class ReorderMarks:
+    def __init__(self, step: tables.ReorderMarks) -> None:
+        self._classes = CharacterTable(step.combining_classes, 0)
+
+    def __call__(self, text: Text, source: tf.Tensor) -> Text:
+        classes = self._classes(text.codes)
+        misplaced = (classes > 0) & (classes < previous(classes, 0))
+        return if_any(misplaced, lambda: self._reorder(text, classes, misplaced), text)
+
+    def _reorder(self, text: Text, classes: tf.Tensor, misplaced: tf.Tensor) -> Text:
+        begins = run_begins(text.pieces)
+        runs = last_where(tf.equal(classes, 0) | begins)
+        unsorted = tally(keep(misplaced & ~begins, runs)[0], tf.size(runs)) > 0
+        marks = indices((classes > 0) & tf.gather(unsorted, runs))
+        order = tf.gather(marks, _stable_order(tf.gather(classes, marks)))
+        order = tf.gather(order, _stable_order(tf.gather(runs, order)))
+        text = text._replace(codes=put(text.codes, marks, tf.gather(text.codes, order)))
+        if not text.spans:
+            return text
+        owns = begins | run_begins(text.spans["starts"])
+        owners = tf.concat([[0], keep(tf.gather(owns, marks), marks)[0]], 0)
+        sources = tf.gather(owners, count_through(tf.gather(owns, order)))
+        sources = tf.maximum(sources, tf.gather(runs, marks))
+        return text.take(put(positions(runs), marks, sources), text.codes)
+
+
+class Compose:
+    """Every starter takes in what it can, and those that an earlier one took in are ignored."""
+
+    def __init__(self, step: tables.Compose) -> None:
+        pairs = step.pairs
+        # Following characters get the lowest numbers, so that one comparison finds them.
+        seconds = np.unique(pairs[:, 1])
+        alphabet = np.append(seconds, np.setdiff1d(pairs, seconds))
+        letters = numbering(alphabet)
+        lefts, rights, composites = letters.dense()[pairs].T
+        self._seconds = len(seconds)
+        self._letters, self._codes = CharacterTable(letters, 0), Table(np.append(0, alphabet))
+        self._pairs = PairIndex(lefts, rights, len(alphabet) + 1)
+        self._composites = self._pairs.column(composites)
+        self._classes = CharacterTable(step.combining_classes, 0)
+
+    def __call__(self, text: Text, source: tf.Tensor) -> Text:
+        letters = self._letters(text.codes)
+        follows = (letters > 0) & (letters <= self._seconds)
+        return if_any(follows, lambda: self._compose(text, letters, follows), text)
+
+    def _compose(self, text: Text, letters: tf.Tensor, follows: tf.Tensor) -> Text:
+        size, begins = tf.size(letters), run_begins(text.pieces)
+        classes = self._classes(text.codes)
+        next_class = next_where(run_ends(classes) | run_ends(text.pieces)) + 1
+
+        def step(
+            starters: tf.Tensor, composed: tf.Tensor, at: tf.Tensor, blocking: tf.Tensor
+        ) -> tuple[State, State]:
+            found, slots = self._pairs.find(composed, tf.gather(letters, at))
+            own, inside = tf.gather(classes, at), ~tf.gather(begins, at)
+            joins = found & inside & (blocking < own)
+            composed = tf.where(joins, self._composites(slots), composed)
+            onward = tf.where(joins, at + 1, tf.gather(next_class, at))
+            lanes = starters, composed, onward, tf.where(joins, blocking, own)
+            return keep(joins | (inside & (own > 0)), *lanes), keep(joins, starters, at, composed)
+
+        hopeful = tf.equal(classes, 0) & (letters > 0) & following(follows | (classes > 0), False)
+        starters = indices(hopeful)
+        lanes = starters, tf.gather(letters, starters), starters + 1, -tf.ones_like(starters)
+        starters, taken, composed = collect(lambda at, *_: tf.size(at) > 0, step, lanes, 3)
+
+        ends = tf.math.unsorted_segment_max(
+            tf.concat([positions(letters), taken + 1], 0),
+            tf.concat([positions(letters), starters], 0),
+            size,
+        )
+        counts = tf.gather(tally(leftmost(ends), size), starters) > 0
+        final = counts & tf.equal(tf.gather(ends, starters), taken + 1)
+        codes = put(text.codes, *keep(final, starters, self._codes(composed)))
+        starters, taken = keep(counts, starters, taken)
+        remaining = indices(tf.equal(tally(taken, size), 0))
+        codes = tf.gather(codes, remaining)
+        if not text.spans:
+            return text.take(remaining, codes)
+        owns = begins | run_begins(text.spans["starts"])
+        used = ints(owns) + scatter(starters, tf.gather(ints(owns), taken), size)
+        used = tf.gather(used, remaining)
+        owners = tf.gather(indices(owns), tf.cumsum(used) - tf.maximum(used, 1))
+        unmoved = tf.equal(*(tf.gather(text.spans["starts"], at) for at in (owners, remaining)))
+        return text.take(tf.where(unmoved, remaining, owners), codes)

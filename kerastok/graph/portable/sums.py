@@ -1,0 +1,149 @@
+"""The sums of Unigram scores, in floats or bit for bit like float64 in integers.
+
+A sum is a tuple of tensors. One more score than was given is `absent`, which never wins.
+"""
+
+import math
+from fractions import Fraction
+from typing import Protocol
+
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+
+from kerastok.compile.tables import RESET_SCORE
+from kerastok.graph.portable.constants import constant
+from kerastok.graph.portable.loops import State
+from kerastok.limits import MAX_TEXT_BYTES
+
+
+class Sums(Protocol):
+    def scores(self, tokens: tf.Tensor) -> State: ...
+
+    def start(self, shape: list[tf.Tensor | int]) -> tuple[State, State]:
+        """Zeros, and the value of a position that has had no offer."""
+
+    def rebase(self, best: State, offers: State) -> tuple[State, State]: ...
+
+    def add(self, first: State, second: State) -> State: ...
+
+    def greater(self, first: State, second: State) -> tf.Tensor: ...
+
+
+class FloatSums:
+    def __init__(self, scores: NDArray[np.float64], single_precision: bool) -> None:
+        self._single = single_precision
+        self._dtype = tf.float32 if single_precision else tf.float64
+        values = np.append(scores, -np.inf).astype(self._dtype.as_numpy_dtype)
+        # Quantizing a .tflite file changes its float constants, and leaves integers alone.
+        self._bits = constant(values.view(np.int32 if single_precision else np.int64))
+
+    def scores(self, tokens: tf.Tensor) -> State:
+        return (tf.bitcast(tf.gather(self._bits, tokens), self._dtype),)
+
+    def start(self, shape: list[tf.Tensor | int]) -> tuple[State, State]:
+        return (tf.zeros(shape, self._dtype),), self.scores(tf.fill(shape, len(self._bits) - 1))
+
+    def rebase(self, best: State, offers: State) -> tuple[State, State]:
+        if not self._single:
+            return best, offers
+        # The bits of positive floats are in order, and float16 has no 100,000.
+        beyond = tf.bitcast(tf.abs(best[0]), tf.int32) > int(np.float32(RESET_SCORE).view(np.int32))
+        excess = tf.where(beyond, best[0], 0.0)
+        return (best[0] - excess,), (offers[0] - excess,)
+
+    def add(self, first: State, second: State) -> State:
+        return (first[0] + second[0],)
+
+    def greater(self, first: State, second: State) -> tf.Tensor:
+        return first[0] > second[0]
+
+
+BITS = 52
+BASE = 1 << BITS
+
+
+class IntegerSums:
+    """Fixed point, in as many int64 digits of 52 bits as the scores' range needs, lowest first.
+
+    Real vocabularies need two. The highest digit has the sign. Adding is exact; then the digit
+    under the leading one is rounded so that 53 bits remain, to even at a tie.
+    """
+
+    def __init__(self, scores: NDArray[np.float64]) -> None:
+        distinct, which = np.unique(scores, return_inverse=True)
+        exact = [Fraction(score) for score in distinct.tolist()]
+        scale = max(score.denominator for score in exact)
+        numbers = [score.numerator * (scale // score.denominator) for score in exact]
+        # A normalizer can make one byte many characters, but positions are int32.
+        largest = max(map(abs, numbers)) * 2 * MAX_TEXT_BYTES
+        count = max(math.ceil(largest.bit_length() / BITS), 2)
+        digits = [[n >> BITS * place & BASE - 1 for n in numbers] for place in range(count - 1)]
+        digits.append([n >> BITS * (count - 1) for n in numbers])
+        absent = [0] * (count - 1) + [-8 * BASE]
+        table = np.column_stack([np.array(digits, np.int64)[:, which], absent])
+        self._digits = [constant(row) for row in table]
+        # By a float32's exponent field: the power of two that it stands for.
+        self._powers = constant(np.array([1 << min(max(e - 127, 0), 60) for e in range(256)]))
+
+    def scores(self, tokens: tf.Tensor) -> State:
+        return tuple(tf.gather(digit, tokens) for digit in self._digits)
+
+    def start(self, shape: list[tf.Tensor | int]) -> tuple[State, State]:
+        zeros = (tf.zeros(shape, tf.int64),) * len(self._digits)
+        return zeros, (*zeros[1:], zeros[0] - 4 * BASE)
+
+    def rebase(self, best: State, offers: State) -> tuple[State, State]:
+        return best, offers
+
+    def add(self, first: State, second: State) -> State:
+        digits = self._carried([a + b for a, b in zip(first, second, strict=True)])
+        negative = digits[-1] < 0
+        # Inverting a negative number's bits shows where its leading one is.
+        sizes = [tf.where(negative, BASE - 1 - digit, digit) for digit in digits[:-1]]
+        sizes.append(tf.where(negative, -1 - digits[-1], digits[-1]))
+        rounded = list(digits)
+        led = None  # whether a digit above this one's neighbour leads
+        for place in reversed(range(len(digits) - 1)):
+            unit = self._leading_bit(sizes[place + 1])
+            digit = self._round(digits[place], unit, digits[:place])
+            if place or led is not None:
+                leads = sizes[place + 1] > 0
+                digit = tf.where(leads, digit, digits[place])
+                digit = digit if led is None else tf.where(led, tf.zeros_like(digit), digit)
+                led = leads if led is None else led | leads
+            rounded[place] = digit
+        return tuple(self._carried(rounded))
+
+    def greater(self, first: State, second: State) -> tf.Tensor:
+        result = first[0] > second[0]
+        for a, b in zip(first[1:], second[1:], strict=True):
+            result = a + tf.cast(result, tf.int64) > b
+        return result
+
+    def _carried(self, digits: list[tf.Tensor]) -> list[tf.Tensor]:
+        for place in range(len(digits) - 1):
+            carry = tf.cast(digits[place] >= BASE, tf.int64)
+            digits[place] -= carry * BASE
+            digits[place + 1] += carry
+        return digits
+
+    def _leading_bit(self, values: tf.Tensor) -> tf.Tensor:
+        """The highest power of two in each value, and 1 for 0."""
+        exponents = tf.bitwise.right_shift(tf.bitcast(tf.cast(values, tf.float32), tf.int32), 23)
+        rounded_up = tf.cast(tf.gather(self._powers, exponents) > values, tf.int32)
+        return tf.gather(self._powers, tf.maximum(exponents - rounded_up, 0))
+
+    def _round(self, digit: tf.Tensor, unit: tf.Tensor, lower: list[tf.Tensor]) -> tf.Tensor:
+        rest = digit % unit
+        twice = rest + rest
+        tie_goes_up = digit % (unit + unit) >= unit
+        for part in lower:
+            tie_goes_up |= part > 0
+        up = twice + tf.cast(tie_goes_up, tf.int64) > unit
+        if lower:  # with a unit of 1, the half is in the next digit
+            beyond_half = digit % 2 > 0
+            for part in lower[:-1]:
+                beyond_half |= part > 0
+            up |= tf.equal(unit, 1) & (lower[-1] + tf.cast(beyond_half, tf.int64) > BASE // 2)
+        return digit - rest + tf.cast(up, tf.int64) * unit

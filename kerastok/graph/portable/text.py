@@ -1,0 +1,71 @@
+"""A batch as one vector of characters, which the steps and models work on.
+
+A SEPARATOR stands before each text and after the last, so the vector is never empty, position 0
+can stand for "nowhere", and no column of rows is needed. A finished token is one character too.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from kerastok.compile.tables import CODE_POINTS, Ints
+from kerastok.graph.portable.arrays import count_through, indices
+
+SEPARATOR = CODE_POINTS
+SEPARATOR_ID = -2  # -1 is the id of a piece that the vocabulary lacks
+FINISHED = SEPARATOR - SEPARATOR_ID  # a finished token's code is this plus its id
+
+
+class Text(NamedTuple):
+    """`pieces` has a label for each character, which rises wherever a piece begins.
+
+    `spans` is empty unless it is needed. "starts" and "ends" are positions in the source: the
+    codes before any step. "before" and "after" count the whitespace that a token took in.
+    """
+
+    codes: tf.Tensor
+    pieces: tf.Tensor
+    spans: dict[str, tf.Tensor]
+
+    def take(self, at: tf.Tensor, codes: tf.Tensor | None = None) -> "Text":
+        """The characters `at`, or other `codes` with their pieces and spans."""
+        return Text(
+            tf.gather(self.codes, at) if codes is None else codes,
+            tf.gather(self.pieces, at),
+            {name: tf.gather(column, at) for name, column in self.spans.items()},
+        )
+
+    def plain(self) -> tf.Tensor:
+        return self.codes < SEPARATOR
+
+
+class Found(NamedTuple):
+    """A model's ids, separators included, and the first and last character of each."""
+
+    ids: tf.Tensor
+    firsts: tf.Tensor
+    lasts: tf.Tensor
+
+
+Step = Callable[[Text, tf.Tensor], Text]  # also takes the source
+Model = Callable[[Text], Found]
+
+
+def code_points(text: str) -> Ints:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<i4")
+
+
+def text_bounds(source: tf.Tensor, at: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The start and end of the text around each source position `at`."""
+    separates = tf.equal(source, SEPARATOR)
+    separators = indices(separates)
+    rows = tf.gather(count_through(separates), at)
+    ends = tf.gather(separators, tf.minimum(rows, tf.size(separators) - 1))
+    return tf.gather(separators, rows - 1) + 1, ends
+
+
+def with_finished(ids: tf.Tensor, codes: tf.Tensor) -> tf.Tensor:
+    """`ids`, but the token's own id wherever `codes` has a finished one."""
+    return tf.where(codes < SEPARATOR, ids, codes - FINISHED)

@@ -1,0 +1,81 @@
+"""Finds the longest key at many positions at once."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from kerastok.compile.tables import Strings
+from kerastok.graph.portable.arrays import positions, run_ends
+from kerastok.graph.portable.constants import CharacterTable, Table, numbering
+from kerastok.graph.portable.double_array import place
+from kerastok.graph.portable.loops import State, settle
+from kerastok.graph.portable.text import code_points
+
+
+def as_keys(strings: Strings) -> list[str]:
+    """Bytes that are not UTF-8 become surrogates, which no text has."""
+    return [string.decode("utf-8", "surrogateescape") for string in strings.to_list()]
+
+
+class Trie:
+    """Holds one or two lists of keys, under the roots 0 and 1. An empty key never matches.
+
+    A key's number is its index in its list. For the first list, `shorter[k]` is the longest key
+    that key `k` starts with, or -1.
+    """
+
+    def __init__(self, *lists: Sequence[str]) -> None:
+        keys = [key for keys in lists for key in keys]
+        numbers = np.concatenate([np.arange(len(keys)) for keys in lists])
+        lengths = np.array([len(key) for key in keys], np.int64)
+        alphabet, letters = np.unique(code_points("".join(keys)), return_inverse=True)
+        width = len(alphabet) + 1
+        offsets = np.cumsum(lengths) - lengths
+
+        nodes = np.repeat(np.arange(len(lists)), [len(keys) for keys in lists])
+        edges = [np.zeros(0, np.int64)]
+        longest = np.full(2 + len(letters), -1)
+        shorter = np.full(len(keys), -1)
+        count, alive = 2, np.flatnonzero(lengths)
+        for depth in range(lengths.max(initial=0)):
+            steps = nodes[alive] * width + letters[offsets[alive] + depth] + 1
+            level, children = np.unique(steps, return_inverse=True)
+            nodes[alive] = count + children
+            longest[count : count + len(level)] = longest[level // width]
+            done, alive = alive[lengths[alive] == depth + 1], alive[lengths[alive] > depth + 1]
+            shorter[done] = longest[nodes[done]]
+            longest[nodes[done]] = numbers[done]
+            edges.append(level)
+            count += len(level)
+        self.shorter = shorter[: len(lists[0])]
+
+        parents, labels = np.divmod(np.concatenate(edges), width)
+        bases, size = place(parents, labels, count, width)
+        slots = np.concatenate([[0, 1], bases[parents] ^ labels])
+        columns = np.full((3, size), -1)
+        columns[:, slots] = bases, np.append([-1, -1], slots[parents]), longest[:count]
+        self._bases, self._parents, self._longest = map(Table, columns)
+        self._letters = CharacterTable(numbering(alphabet), 0)
+
+    def longest(
+        self,
+        codes: tf.Tensor,
+        pieces: tf.Tensor,
+        starts: tf.Tensor | None = None,
+        roots: tf.Tensor | None = None,
+    ) -> tf.Tensor:
+        """The longest key inside its piece at each of `starts` (by default everywhere), or -1."""
+        letters = self._letters(codes)
+        here = positions(codes)
+        onward = tf.where(run_ends(pieces), 0, here + 1)  # position 0 holds no letter
+
+        def step(at: tf.Tensor, nodes: tf.Tensor) -> tuple[tf.Tensor, State]:
+            children = tf.bitwise.bitwise_xor(self._bases(nodes), tf.gather(letters, at))
+            moved = tf.equal(self._parents(children), nodes)
+            at = tf.where(moved, tf.gather(onward, at), at)
+            return moved, (at, tf.where(moved, children, nodes))
+
+        starts = here if starts is None else starts
+        _, nodes = settle(step, (starts, tf.zeros_like(starts) if roots is None else roots))
+        return self._longest(nodes)

@@ -1,0 +1,48 @@
+"""WordPiece: the longest token at every position, then the path through each word."""
+
+import tensorflow as tf
+
+from kerastok.compile.tables import WordPieceTables
+from kerastok.graph.portable import utf8
+from kerastok.graph.portable.arrays import (
+    count_through,
+    following,
+    indices,
+    ints,
+    positions,
+    run_begins,
+)
+from kerastok.graph.portable.constants import Table
+from kerastok.graph.portable.loops import follow
+from kerastok.graph.portable.text import Found, Text, with_finished
+from kerastok.graph.portable.trie import Trie, as_keys
+
+
+class WordPiece:
+    def __init__(self, model: WordPieceTables) -> None:
+        self._model = model
+        keys, prefix = as_keys(model.tokens), model.prefix.tobytes().decode()
+        self._prefix_length = len(prefix)
+        self._trie = Trie(
+            [key[len(prefix) :] if key.startswith(prefix) else "" for key in keys], keys
+        )
+        self._lengths = Table([0, *map(len, keys)])
+
+    def __call__(self, text: Text) -> Found:
+        begins = run_begins(text.pieces)
+        tokens = self._trie.longest(text.codes, text.pieces, roots=ints(begins))
+        lengths = self._lengths(tokens + 1) - tf.where(begins, 0, self._prefix_length)
+        stuck = tokens < 0
+        ends = tf.where(stuck, 0, positions(tokens) + lengths)
+        on_path = follow(tf.where(tf.gather(begins, ends), 0, ends), indices(begins))
+
+        words, size = count_through(begins) - 1, tf.size(tokens)
+        weights = utf8.sizes(text.codes) if self._model.length_in_bytes else tf.ones_like(words)
+        slots = tf.reshape(words, [-1, 1])
+        too_long = tf.scatter_nd(slots, weights, [size]) > self._model.max_length
+        failed = tf.scatter_nd(slots, ints(on_path & stuck), [size]) > 0
+        unknown = tf.gather(too_long | failed, words)
+
+        firsts = indices(begins | (on_path & ~unknown))
+        ids = with_finished(tf.where(unknown, self._model.unknown_id, tokens), text.codes)
+        return Found(tf.gather(ids, firsts), firsts, following(firsts, 1) - 1)

@@ -1,0 +1,60 @@
+"""The form of dense rows, as both engines are asked for it."""
+
+import functools
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from kerastok.arguments import check_choice, check_count
+from kerastok.definition import Side, Slot, TextSlot, TokenSlot
+
+Unit = Literal["byte", "char"]
+Truncation = Literal["longest_first", "only_first", "only_second"]
+
+MODEL_FIELDS = ("token_ids", "padding_mask", "segment_ids")
+OFFSET_FIELDS = ("starts", "ends", "word_ids")
+FIELDS = (*MODEL_FIELDS, *OFFSET_FIELDS, "sequence_ids", "sample_index")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The form of a row. Without a `length`, nothing is cut and rows are padded to the longest."""
+
+    slots: tuple[Slot, ...]
+    length: int | None
+    pad_id: int
+    padding_side: Side = "right"
+    truncation_side: Side = "right"
+    truncation: Truncation = "longest_first"
+    stride: int | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("truncation", self.truncation, get_args(Truncation))
+        if self.truncation == "only_second" and len(self.slots) - len(self.token_slots) < 2:
+            raise ValueError('truncation="only_second" needs pairs.')
+        if self.room is not None and self.room < 0:
+            raise ValueError(
+                f"sequence_length={self.length} can't hold the {len(self.token_slots)} tokens that "
+                "the model adds. Raise it, or pass add_special_tokens=False."
+            )
+        if self.stride is None:
+            return
+        check_count("stride", self.stride, 0)
+        if self.room is None:
+            raise ValueError("stride needs the size of a window: set the layer's sequence_length.")
+        if self.stride >= self.room:
+            raise ValueError(
+                f"stride is how many tokens windows share, and must be less than the {self.room} "
+                f"that sequence_length={self.length} leaves for text, not {self.stride}."
+            )
+
+    @functools.cached_property
+    def token_slots(self) -> list[TokenSlot]:
+        return [slot for slot in self.slots if isinstance(slot, TokenSlot)]
+
+    @functools.cached_property
+    def tokens_before(self) -> int:
+        return next(index for index, slot in enumerate(self.slots) if isinstance(slot, TextSlot))
+
+    @functools.cached_property
+    def room(self) -> int | None:
+        return None if self.length is None else self.length - len(self.token_slots)

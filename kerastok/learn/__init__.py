@@ -1,5 +1,0 @@
-"""Learns vocabularies. The same texts, in any order, always give the same result."""
-
-from kerastok.learn.vocabularies import learn_byte_pairs, learn_wordpiece
-
-__all__ = ["learn_byte_pairs", "learn_wordpiece"]
