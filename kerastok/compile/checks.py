@@ -36,6 +36,19 @@ def check_definition(definition: Definition) -> None:
     _check_id("The pad token", definition.pad_token_id, size)
     _check_template(definition, size)
     _check_model(definition.model)
+    _check_usage(definition)
+
+
+def _check_usage(definition: Definition) -> None:
+    for side in "padding_side", "truncation_side":
+        if (value := getattr(definition, side)) not in ("right", "left"):
+            raise TokenizerError(f"{side} must be 'right' or 'left', not {value!r}.")
+    check_limit("The prefix's size in bytes", len(utf8(definition.prefix)), limits.MAX_TOKEN_BYTES)
+    _check_tokens([text for pair in definition.named_tokens for text in pair])
+    size = sum(len(utf8(name + source)) for name, source in definition.chat_templates)
+    check_limit("The chat templates' size in bytes", size, limits.MAX_CHAT_TEMPLATE_BYTES)
+    if len(dict(definition.chat_templates)) < len(definition.chat_templates):
+        raise TokenizerError("Two chat templates have the same name. Give each its own.")
 
 
 def _check_id(what: str, token_id: int | None, size: int) -> None:

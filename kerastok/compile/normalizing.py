@@ -39,6 +39,8 @@ def _run(step: tables.StepTables, text: str) -> str:
             return "".join(_rewritten(step, cluster) for cluster, _ in _divide(graphemes, text))
         case tables.SpellBytes(alphabet):
             return "".join(chr(alphabet[byte]) for byte in text.encode())
+        case tables.TileSpans():
+            return text
     raise UnsupportedError(f"Added tokens can't be normalized by {type(step).__name__}.")
 
 

@@ -65,7 +65,9 @@ class Definition:
     With `split_special_tokens`, special tokens in a text are plain text. `prefix` is put before
     each text, but not before its pair. The two sides are the defaults of the options so named.
     `named_tokens` pairs names such as "mask_token" with their text, as a model's folder states
-    them. `chat_templates` pairs names, of which the usual one is "default", with Jinja source.
+    them, where a chat template uses them or the other fields don't tell them; the name
+    "additional_special_tokens" may repeat. `chat_templates` pairs names, of which the usual one is
+    "default", with Jinja source.
     """
 
     model: Model
@@ -94,6 +96,14 @@ class Definition:
         for token in self.added_tokens:
             tokens[token.id] = token.text
         return tuple(tokens)
+
+    def token_id(self, text: str) -> int | None:
+        """One token's id, found by a search. A repeated token takes its last id."""
+        added = [token.id for token in self.added_tokens if token.text == text]
+        tokens = self.model.vocabulary
+        if added or text not in tokens:
+            return max(added, default=None)
+        return len(tokens) - 1 - tokens[::-1].index(text)
 
     def __repr__(self) -> str:
         return f"<Definition: {type(self.model).__name__}, {self.vocabulary_size()} ids>"

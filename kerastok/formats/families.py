@@ -27,6 +27,7 @@ from kerastok.formats.vocabulary import (
     read_merges,
     read_vocabulary,
     token_ids,
+    token_list,
 )
 
 END_OF_TEXT = "<|endoftext|>"
@@ -192,12 +193,6 @@ def _require(ids: Mapping[str, int], tokens: Iterable[str], user: str, remedy: s
     for token in tokens:
         if token not in ids:
             raise TokenizerError(f"The vocabulary lacks {token!r}, which {user} needs. {remedy}")
-
-
-def token_list(tokens: Iterable[str] | None, argument: str) -> list[str]:
-    if isinstance(tokens, str):
-        raise TypeError(f"`{argument}` must be a list of tokens, such as [{tokens!r}].")
-    return [] if tokens is None else list(tokens)
 
 
 def _added(

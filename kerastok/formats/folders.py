@@ -26,6 +26,8 @@ class Folder(Protocol):
 
     def find(self, name: str) -> Path | None: ...
 
+    def extra_templates(self) -> list[Path]: ...
+
     def other_files(self) -> list[Path]:
         """Files whose ending says that they are a whole tokenizer."""
 
@@ -40,11 +42,26 @@ class LocalFolder:
         # A broken link is reported when it is opened, not passed over for another file.
         return path if path.is_file() or path.is_symlink() else None
 
+    def extra_templates(self) -> list[Path]:
+        return sorted(self._path.glob("additional_chat_templates/*.jinja"))
+
     def other_files(self) -> list[Path]:
         return sorted(path for path in self._path.iterdir() if _OTHER.search(path.name))
 
 
 def read(folder: Folder, **options: Any) -> Definition:
+    definition = _read_tokenizer(folder, **options)
+    if not any(map(folder.find, ("tokenizer_config.json", "chat_template.jinja"))):
+        return definition
+    paths = {path.stem: path for path in folder.extra_templates()}
+    if path := folder.find("chat_template.jinja"):
+        paths.setdefault("default", path)
+    templates = {name: files.decode(files.read_file(path)) for name, path in paths.items()}
+    with files.naming(folder.name):
+        return hf.with_usage(definition, _settings(folder), templates)
+
+
+def _read_tokenizer(folder: Folder, **options: Any) -> Definition:
     if path := folder.find("tokenizer.json"):
         definition = detect.read_file(path, **options)
         settings = _settings(folder)

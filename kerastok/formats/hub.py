@@ -24,7 +24,9 @@ class HubFolder:
         revision: str | None,
         token: str | bool | None,
         cache_dir: files.FilePath | None,
+        subfolder: str = "",
     ) -> None:
+        self._prefix = f"{subfolder}/" if subfolder else ""
         self.name = name
         self._revision = revision
         self._token = token
@@ -32,6 +34,7 @@ class HubFolder:
         self._failure = self._probe()
 
     def find(self, name: str) -> Path | None:
+        name = self._prefix + name
         if self._failure is None:
             path = self._ask(
                 lambda: hub.hf_hub_download(
@@ -47,6 +50,9 @@ class HubFolder:
         if cached is None and name in _DECISIVE:
             raise type(self._failure)(f"{self._failure} Its {name} is not in the cache either.")
         return Path(cached) if isinstance(cached, str) else None
+
+    def extra_templates(self) -> list[Path]:
+        return []
 
     def other_files(self) -> list[Path]:
         if not any(map(self.find, ("config.json", "tokenizer_config.json"))):

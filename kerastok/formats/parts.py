@@ -1,16 +1,19 @@
 """Steps, templates and ids that several formats share."""
 
 import dataclasses
-from collections.abc import Mapping
 
-from kerastok.definition import Definition, Pattern, Split, Template, TextSlot, TokenSlot
+from kerastok.definition import Definition, Pattern, Slot, Split, Template, TextSlot, TokenSlot
 
 SPLIT_WHITESPACE = Split(Pattern("whitespace", "class"), "removed")
 BERT_SPLITTER = (SPLIT_WHITESPACE, Split(Pattern("punctuation", "class")))
 
-_START_NAMES = ["[CLS]", "<s>", "<bos>", "<|begin_of_text|>", "<|startoftext|>", "<|endoftext|>"]
-_END_NAMES = ["[SEP]", "</s>", "<eos>", "<|end_of_text|>", "<|endoftext|>"]
-_PAD_NAMES = ["[PAD]", "<pad>", "<|pad|>", "<|padding|>"]
+_USUAL_TEXTS = {
+    "bos_token": ["[CLS]", "<s>", "<bos>", "<|begin_of_text|>", "<|startoftext|>", "<|endoftext|>"],
+    "eos_token": ["[SEP]", "</s>", "<eos>", "<|end_of_text|>", "<|endoftext|>"],
+    "pad_token": ["[PAD]", "<pad>", "<|pad|>", "<|padding|>"],
+    "unk_token": ["[UNK]", "<unk>"],
+    "mask_token": ["[MASK]", "<mask>"],
+}
 
 
 def bert_template(start: int, end: int) -> Template:
@@ -32,17 +35,21 @@ def with_marker_ids(
     The template's own first and last tokens come first, then the given ids, then special tokens
     with the usual names. A model with no pad token pads with 0.
     """
-    special = {token.text: token.id for token in definition.added_tokens if token.special}
-    first, last = definition.template.single[0], definition.template.single[-1]
+
+    def choose(slot: Slot | None, given: int | None, name: str) -> int | None:
+        if isinstance(slot, TokenSlot):
+            return slot.id
+        return usual_id(definition, name) if given is None else given
+
     return dataclasses.replace(
         definition,
-        start_token_id=first.id
-        if isinstance(first, TokenSlot)
-        else _or(start, special, _START_NAMES),
-        end_token_id=last.id if isinstance(last, TokenSlot) else _or(end, special, _END_NAMES),
-        pad_token_id=_or(pad, special, _PAD_NAMES) or 0,
+        start_token_id=choose(definition.template.single[0], start, "bos_token"),
+        end_token_id=choose(definition.template.single[-1], end, "eos_token"),
+        pad_token_id=choose(None, pad, "pad_token") or 0,
     )
 
 
-def _or(given: int | None, ids: Mapping[str, int], names: list[str]) -> int | None:
-    return given if given is not None else next((ids[name] for name in names if name in ids), None)
+def usual_id(definition: Definition, name: str) -> int | None:
+    """The special token that is spelled as a "mask_token", say, usually is."""
+    ids = {token.text: token.id for token in definition.added_tokens if token.special}
+    return next((ids[text] for text in _USUAL_TEXTS.get(name, []) if text in ids), None)

@@ -22,6 +22,7 @@ def read(
     revision: str | None = None,
     token: str | bool | None = None,
     cache_dir: files.FilePath | None = None,
+    subfolder: str | None = None,
     **options: Any,
 ) -> Definition:
     """Reads a hub id, a folder, a file, bytes or a binary file object.
@@ -35,7 +36,7 @@ def read(
     if isinstance(source, bytes | bytearray | memoryview):
         return detect.read(files.checked(bytes(source)), **options)
     if isinstance(source, str | os.PathLike):
-        place = _locate(source, revision, token, cache_dir)
+        place = _locate(source, revision, token, cache_dir, subfolder or "")
         if isinstance(place, Path):
             return detect.read_file(place, **options)
         return folders.read(place, **options)
@@ -53,9 +54,10 @@ def tokenizer_json_path(
     revision: str | None = None,
     token: str | bool | None = None,
     cache_dir: files.FilePath | None = None,
+    subfolder: str | None = None,
 ) -> Path:
     """The source's tokenizer.json on this machine, for the `tokenizers` library to open."""
-    place = _locate(source, revision, token, cache_dir)
+    place = _locate(source, revision, token, cache_dir, subfolder or "")
     path = place if isinstance(place, Path) else place.find("tokenizer.json")
     with files.naming(source):
         if path is not None:
@@ -70,12 +72,13 @@ def _locate(
     revision: str | None,
     token: str | bool | None,
     cache_dir: files.FilePath | None,
+    subfolder: str,
 ) -> Path | folders.Folder:
     name = os.fspath(source)
     if not name:
         raise FileNotFoundError("The source is empty. Give a hub id, a folder or a file.")
     if name.startswith(_HUB_PREFIX) and _HUB_ID.fullmatch(name.removeprefix(_HUB_PREFIX)):
-        return _hub_folder(name.removeprefix(_HUB_PREFIX), revision, token, cache_dir)
+        return _hub_folder(name.removeprefix(_HUB_PREFIX), revision, token, cache_dir, subfolder)
     if re.match(r'\s*\{\s*"', name):
         raise FileNotFoundError(
             "The source is JSON text. Give its path, or its bytes: text.encode()."
@@ -88,13 +91,13 @@ def _locate(
         )
     path = Path(os.path.expanduser(name))
     if os.path.exists(path):
-        return folders.LocalFolder(path) if path.is_dir() else path
+        return folders.LocalFolder(path / subfolder) if path.is_dir() else path
     missing = f"There is no file or folder {name[:300]!r}."
     if not isinstance(source, str) or not _HUB_ID.fullmatch(name) or _FILE_NAME.search(name):
         raise FileNotFoundError(missing)
     if "/" in name and path.parent.is_dir():
         raise FileNotFoundError(f"{missing} If you mean a hub id, write '{_HUB_PREFIX}{name}'.")
-    return _hub_folder(name, revision, token, cache_dir)
+    return _hub_folder(name, revision, token, cache_dir, subfolder)
 
 
 def _hub_folder(*arguments: Any) -> folders.Folder:

@@ -82,6 +82,12 @@ def token_ids(vocabulary: Vocabulary) -> dict[str, int]:
     return {token: id for id, token in enumerate(vocabulary) if token is not None}
 
 
+def token_list(tokens: Iterable[str] | None, argument: str) -> list[str]:
+    if isinstance(tokens, str):
+        raise TypeError(f"`{argument}` must be a list of tokens, such as [{tokens!r}].")
+    return [] if tokens is None else list(map(_text, tokens))
+
+
 def _from_list(tokens: list[str | None]) -> Vocabulary:
     if not tokens:
         raise TokenizerError("The vocabulary is empty.")

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from kerastok import limits
 from kerastok.compile import normalize
 from kerastok.compile.checks import check_limit
-from kerastok.definition import AddedToken, Definition, Unigram
+from kerastok.definition import AddedToken, DecodeByteLevel, Definition, Unigram
 from kerastok.formats.fields import Fields
 from kerastok.formats.vocabulary import token_ids
 
@@ -36,6 +36,9 @@ def add_tokens(
     """
     ids = token_ids(definition.model.vocabulary)
     size = len(definition.model.vocabulary if isinstance(definition.model, Unigram) else ids)
+    if DecodeByteLevel(added_tokens_raw=True) in definition.decoder:
+        # Here an added "é" is that letter, where the vocabulary's "é" stands for the byte 0xE9.
+        ids = {text: id for text, id in ids.items() if text.isascii()}
     next_id = max([first_id, size, *(token.id + 1 for token in definition.added_tokens)])
     ids.update((token.text, token.id) for token in definition.added_tokens)
     added = {token.id: token for token in definition.added_tokens}

@@ -84,10 +84,37 @@ def apply_tokens(definition: Definition, settings: Settings) -> Definition:
             tokens.append(token)
     known.update(token.text for token in tokens)
     definition = add_tokens(definition, tokens + [t for t in special if t.text not in known])
-    if settings.config.flag("split_special_tokens", False):
-        plain = (dataclasses.replace(t, matched=not t.special) for t in definition.added_tokens)
-        definition = dataclasses.replace(definition, added_tokens=tuple(plain))
     return with_named_markers(definition, settings)
+
+
+def with_usage(definition: Definition, settings: Settings, templates: dict[str, str]) -> Definition:
+    """Adds the sides, the chat templates and the tokens' names. `templates` are the files'."""
+    config = settings.config
+    stated = config.get("chat_template", str, list, default=[])
+    if not templates and isinstance(stated, str):
+        templates = {"default": stated}
+    elif not templates:
+        templates = {
+            t.text("name"): t.text("template") for t in config.children("chat_template", [])
+        }
+    source = "".join(templates.values())
+    extra = config.get("extra_special_tokens", list, dict, default={})
+    named = [(key, text) for key in _NAMED if (text := settings.named(key))]
+    if isinstance(extra, dict):
+        named += [(key, settings._token(value, key).text) for key, value in extra.items()]
+    return dataclasses.replace(
+        definition,
+        split_special_tokens=config.flag("split_special_tokens", False),
+        padding_side=config.choice("padding_side", ("right", "left"), "right"),
+        truncation_side=config.choice("truncation_side", ("right", "left"), "right"),
+        named_tokens=tuple(
+            (name, text)
+            for name, text in named
+            if name in source
+            or adjust.named_token_id(definition, name) != definition.token_id(text)
+        ),
+        chat_templates=tuple(sorted(templates.items())),
+    )
 
 
 def with_named_markers(definition: Definition, settings: Settings) -> Definition:
