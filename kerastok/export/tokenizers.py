@@ -11,7 +11,7 @@ from kerastok.definition import TokenSlot
 from kerastok.export import texts
 from kerastok.export.signature import Arrays, Example, Signature, Tensors
 from kerastok.graph.portable import PortableEngine
-from kerastok.graph.rows import require
+from kerastok.graph.portable.failures import require
 from kerastok.layers import Tokenizer
 
 DEFAULT_NAMES = ("tokenize", "tokenize_with_offsets", "detokenize")
@@ -51,7 +51,7 @@ def _row_length(layer: Tokenizer, max_bytes: int | None, pair: bool = False) -> 
 def _padded(values: tf.Tensor, length: int, fill: int, side: str = "right") -> tf.Tensor:
     """Exactly `length` values. More than that fail the run, as cutting them would hide the loss."""
     size = tf.size(values)
-    size = require(size, size <= length, "The result doesn't fit.", builtin=True)
+    size = require(size, size <= length, "The result doesn't fit.")
     at = tf.range(length) + (size - length if side == "left" else 0)
     at = tf.where((at >= 0) & (at < size), at + 1, 0)
     return tf.gather(tf.concat([[fill], values], 0), at)

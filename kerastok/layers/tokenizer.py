@@ -16,11 +16,11 @@ from kerastok.compile import Compiled
 from kerastok.definition import Definition, Side, Slot, TextSlot
 from kerastok.errors import TokenizerError
 from kerastok.formats import ktok
-from kerastok.graph import layout
 from kerastok.graph.choice import EngineName, Engines, uses_native
 from kerastok.graph.interface import ByteTexts, Tokens, Unit
 from kerastok.graph.numpy_padding import pad_eagerly
-from kerastok.graph.rows import drop_masked, narrow_ids
+from kerastok.graph.portable import layout
+from kerastok.graph.portable.rows import drop_masked, narrow_ids
 from kerastok.kernel.layout import FIELDS, MODEL_FIELDS, OFFSET_FIELDS, Layout, Truncation
 from kerastok.layers import inputs, outputs, shapes
 from kerastok.layers.lookup import Lookup

@@ -8,6 +8,8 @@ from kerastok import definition as d
 from kerastok.compile import Compiled
 from kerastok.graph.portable import PortableEngine
 from kerastok.graph.portable.double_array import place
+from kerastok.kernel.layout import Layout
+from tests.portable.support import byte_texts, rows, untraced
 
 FILLER = tuple(f"z{number}" for number in range(30_000))
 WORDS = d.Definition(
@@ -46,10 +48,28 @@ def test_a_saved_model_holds_the_tables_once(portable, tmp_path):
     assert [ids.numpy().tolist() for ids in found] == [[1, 2, 11]] * 2
 
 
-@pytest.mark.parametrize("bad", [-1, 3, 30_004, 2**31 - 1])
+@pytest.mark.parametrize("bad", [-1, 3, 30_004, 2**31 - 1, 2**32 + 1])
 def test_a_bad_id_is_named(portable, bad):
     with pytest.raises(tf.errors.InvalidArgumentError, match=rf"detokenize the id\W+{bad}\b"):
         portable.detokenize([1, bad, -7], [0, 3], skip_special_tokens=False)
+    assert portable.detokenize([1, bad, -100], [0, 3], skip_special_tokens=True) == b"tea"
+
+
+@pytest.mark.parametrize("form", [list, byte_texts])
+@pytest.mark.parametrize(("unit", "size"), [("byte", 3), ("char", 2)])
+def test_the_prefix_joins_a_text_and_not_its_pair(form, unit, size):
+    spaces = (d.Split(d.Pattern("whitespace", "class"), "removed"),)
+    model = d.WordPiece(("?", "tea", "##s", "é", "s"), 0)
+    engine = PortableEngine(Compiled(d.Definition(model, splitter=spaces, prefix="é tea")))
+    layout = Layout((d.TextSlot(0), d.TextSlot(1)), 6, 0)
+    with untraced():
+        tokens = engine.tokenize(form(["s é", ""]), template=True, unit=unit)
+        paired = engine.encode([form(["s"]), form(["s"])], layout, ["token_ids"])
+    assert rows(tokens) == [[3, 1, 2, 3], [3, 1]]
+    assert rows(tokens, "starts") == [[0, 0, 0, 2], [0, 0]]
+    assert rows(tokens, "ends") == [[0, 0, 1, size + 1], [0, 0]]
+    assert rows(tokens, "words") == [[0, 1, 1, 2], [0, 1]]
+    assert paired["token_ids"].numpy().tolist() == [[3, 1, 2, 4, 0, 0]]
 
 
 @pytest.mark.parametrize("density", [0.002, 0.1, 1.0])

@@ -93,15 +93,15 @@ def test_generated_tokenizers(seed):
     check(Engines(generating.definition(random.Random(seed))), [None, "char"][seed % 2])
 
 
-@pytest.mark.parametrize("decoder", generating.DECODERS[3:6])
-def test_detokenizing(decoder):
+@pytest.mark.parametrize(("decoder", "skip"), [(generating.DECODERS[n], n != 4) for n in (3, 4, 5)])
+def test_detokenizing(decoder, skip):
     model = d.WordPiece(("<unk>", None, "▁a", "b", "▁", *generating.BYTE_TOKENS), 0)
     definition = d.Definition(model, (d.AddedToken("<unk>", 0),), decoder=decoder)
     engines, draw = Engines(definition), random.Random(0)
 
     def detokenize(ids, row_splits):
         return engines.portable.detokenize_bytes(
-            ids, row_splits, skip_special_tokens=True
+            ids, row_splits, skip_special_tokens=skip
         )._asdict()
 
     file = convert(detokenize, [tf.TensorSpec([None], tf.int32)] * 2)
@@ -110,8 +110,12 @@ def test_detokenizing(decoder):
         ids, row_splits = id_rows(batch)
         found = run(ids=ids, row_splits=row_splits)
         texts = tables.Strings(found["data"], found["row_splits"]).to_list()
-        assert texts == engines.native.detokenize(ids, row_splits, skip_special_tokens=True)
+        assert texts == engines.native.detokenize(ids, row_splits, skip_special_tokens=skip)
     for bad in (-1, 1, len(model.vocabulary), 2**31 - 1, -(2**31)):
         ids, row_splits = id_rows([[2, bad]])
+        if skip:
+            expected = engines.native.detokenize(*id_rows([[2]]), skip_special_tokens=True)
+            assert [run(ids=ids, row_splits=row_splits)["data"].tobytes()] == expected
+            continue
         with pytest.raises(RuntimeError, match=r"out of bounds|GATHER"):
             Interpreter(model_content=file).get_signature_runner()(ids=ids, row_splits=row_splits)

@@ -12,12 +12,14 @@ from kerastok.graph.portable.arrays import (
     expand,
     following,
     indices,
+    ints,
     keep,
     last_where,
     positions,
     tally,
 )
 from kerastok.graph.portable.constants import Table, has_flag
+from kerastok.graph.portable.failures import require
 from kerastok.graph.portable.text import SEPARATOR
 
 
@@ -43,12 +45,14 @@ class Decoder:
     def __call__(
         self, ids: tf.Tensor, row_splits: tf.Tensor, *, skip_special_tokens: bool
     ) -> ByteTexts:
-        entries = self._checked(ids)
+        entries = self._known(ids, skip_special_tokens)
         # Separators are the only values from SEPARATOR up, once ids are negated.
         entries = utf8.separated(-entries, row_splits)
         entries = tf.where(entries < SEPARATOR, -entries, self._separator)
         if skip_special_tokens:
-            (entries,) = keep(~has_flag(self._flags(entries), IdFlag.SPECIAL), entries)
+            flags = self._flags(entries)
+            skipped = has_flag(flags, IdFlag.SPECIAL) | has_flag(flags, IdFlag.UNUSED)
+            (entries,) = keep(~skipped, entries)
         flags, separates = self._flags(entries), tf.equal(entries, self._separator)
 
         written = entries
@@ -66,18 +70,19 @@ class Decoder:
         data = tf.cast(keep(units < SEPARATOR, units)[0], tf.uint8)
         return ByteTexts(data, separators - positions(separators))
 
-    def _checked(self, ids: tf.Tensor) -> tf.Tensor:
-        inside = (ids >= 0) & (ids < self._count)
-        bad = has_flag(self._flags(tf.where(inside, ids, self._count + 1)), IdFlag.UNUSED)
-        message = [
+    def _known(self, ids: tf.Tensor, skips: bool) -> tf.Tensor:
+        """The ids as int32. One that has no token is an error, or with `skips` an UNUSED entry."""
+        entries = ints(tf.where((ids >= 0) & (ids < self._count), ids, self._replacement))
+        if skips:
+            return entries
+        bad = has_flag(self._flags(entries), IdFlag.UNUSED)
+        return require(
+            entries,
+            ~bad,
             "Can't detokenize the id",
             keep(bad, ids)[0][:1],
             f"because no token has it. The vocabulary's ids are below {self._count}.",
-        ]
-        check = tf.raw_ops.Assert(condition=~tf.reduce_any(bad), data=message)
-        # The converter drops assertions, but an index out of range stops TFLite too.
-        with tf.control_dependencies([check]):
-            return tf.gather(ids, tf.where(bad, tf.size(ids), positions(ids)))
+        )
 
     def _at_edge(self, flags: tf.Tensor, separates: tf.Tensor) -> tf.Tensor:
         if self._tables.edge_is_last:

@@ -1,4 +1,4 @@
-"""From bytes to ids and offsets: the steps, the model and the template."""
+"""From bytes to ids and offsets: the steps and the model."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,9 +11,9 @@ from kerastok.graph.interface import ByteTexts, Tokens, Unit
 from kerastok.graph.portable import added_tokens, marks, rewrite, steps, utf8
 from kerastok.graph.portable.arrays import (
     count_through,
-    expand,
     indices,
     ints,
+    keep,
     last_where,
     positions,
     previous,
@@ -57,9 +57,7 @@ class Encoder:
             self._lefts = Table(np.append(padding, encode.trim.lefts))
             self._rights = Table(np.append(padding, encode.trim.rights))
 
-    def __call__(
-        self, texts: ByteTexts, *, template: bool, unit: Unit | None, for_tflite: bool
-    ) -> Tokens:
+    def __call__(self, texts: ByteTexts, *, unit: Unit | None, for_tflite: bool) -> Tokens:
         source, byte_positions = utf8.decode(utf8.separated(*texts))
         text = self._first_text(source, offsets=unit is not None)
         for step in self._steps:
@@ -80,7 +78,7 @@ class Encoder:
             words -= tf.gather(words, last_where(tf.equal(found.ids, SEPARATOR_ID))) + 1
             columns += [starts - origins, ends - origins, words]
         single = texts.row_splits.shape[0] == 2
-        row_splits, (ids, *offsets) = self._into_rows(columns, template, single)
+        row_splits, (ids, *offsets) = _into_rows(columns, single)
         return Tokens(ids, row_splits, *offsets)
 
     def _first_text(self, source: tf.Tensor, offsets: bool) -> Text:
@@ -114,29 +112,12 @@ class Encoder:
         starts, ends, origins = (tf.where(separates, 0, at) for at in (starts, ends, origins))
         return starts, ends, origins
 
-    def _into_rows(
-        self, columns: list[tf.Tensor], template: bool, single: bool
-    ) -> tuple[tf.Tensor, list[tf.Tensor]]:
-        """Replaces the separators by the template. Returns the row splits and the columns."""
-        before = self._tables.before.tolist() if template else []
-        after = self._tables.after.tolist() if template else []
-        added = len(after) + len(before)
-        fillers = [after + before, [0] * added, [0] * added, [-1] * added]
-        pairs = list(zip(columns, fillers, strict=False))
-        if single:
-            parts = [
-                (fill[len(after) :], column[1:-1], fill[: len(after)]) for column, fill in pairs
-            ]
-            columns = [tf.concat([p for p in row if tf.is_tensor(p) or p], 0) for row in parts]
-            return tf.stack([0, tf.size(columns[0])]), columns
 
-        separates = tf.equal(columns[0], SEPARATOR_ID)
-        separators = indices(separates)
-        row_splits = separators + positions(separators) * added - positions(separators)
-        if not added:
-            at = indices(~separates)
-            return separators - positions(separators), [tf.gather(part, at) for part in columns]
-        sources, nth = expand(tf.where(separates, added, 1))
-        at = tf.where(tf.gather(separates, sources), nth, sources + added)
-        at = at[len(after) : -len(before) or None]
-        return row_splits, [tf.gather(tf.concat([fill, column], 0), at) for column, fill in pairs]
+def _into_rows(columns: list[tf.Tensor], single: bool) -> tuple[tf.Tensor, list[tf.Tensor]]:
+    """Takes the separators out. Returns the row splits and the columns."""
+    if single:
+        columns = [column[1:-1] for column in columns]
+        return tf.stack([0, tf.size(columns[0])]), columns
+    separates = tf.equal(columns[0], SEPARATOR_ID)
+    separators = indices(separates)
+    return separators - positions(separators), list(keep(~separates, *columns))

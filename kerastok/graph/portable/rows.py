@@ -12,23 +12,14 @@ def row_ids(row_splits: tf.Tensor) -> tf.Tensor:
     return tf.cumsum(begun)[:-1] - 1
 
 
-def require(value: tf.Tensor, holds: tf.Tensor, message: str, *, builtin: bool) -> tf.Tensor:
-    """`value`, which fails to compute unless all of `holds` is true.
-
-    TFLite has no assertions, so with `builtin` the failure is an index out of range.
-    """
-    holds = tf.reduce_all(holds)
-    if builtin:
-        return value + tf.gather(tf.zeros([1], value.dtype), 1 - tf.cast(holds, tf.int32))
-    with tf.control_dependencies([tf.debugging.Assert(holds, [message])]):
-        return tf.identity(value)
-
-
 def drop_masked(
     values: tf.Tensor, row_splits: tf.Tensor, mask: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
     fits = tf.equal(tf.size(mask), tf.size(values))
-    mask = require(mask, fits, "mask must have the shape of the ids.", builtin=False)
+    with tf.control_dependencies(
+        [tf.debugging.Assert(fits, ["mask must have the shape of the ids."])]
+    ):
+        mask = tf.identity(mask)
     kept_before = tf.concat([[0], tf.cumsum(tf.cast(mask, row_splits.dtype))], 0)
     return tf.boolean_mask(values, mask), tf.gather(kept_before, row_splits)
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from kerastok.definition import Side
-from kerastok.graph.rows import require, row_ids
+from kerastok.graph.portable.failures import require
+from kerastok.graph.portable.rows import row_ids
 from kerastok.kernel.layout import Truncation
 
 
@@ -23,25 +24,21 @@ def cut(
     truncation: Truncation,
     side: Side,
     stride: int | None,
-    *,
-    builtin: bool,
 ) -> Windows:
     """Fits each sample into `room` tokens: in one row, or with `stride` in as many as it takes."""
     begins = [splits[:-1] for splits in row_splits]
     lengths = [splits[1:] - begin for splits, begin in zip(row_splits, begins, strict=True)]
     if room is None:
         return Windows(begins, lengths)
-    kept = _kept_lengths(lengths, room, truncation, builtin)
+    kept = _kept_lengths(lengths, room, truncation)
     if stride is not None:
-        return _slide(begins, lengths, kept, side, stride, builtin)
+        return _slide(begins, lengths, kept, side, stride)
     if side == "left":
         begins = [splits[1:] - keep for splits, keep in zip(row_splits, kept, strict=True)]
     return Windows(begins, kept)
 
 
-def _kept_lengths(
-    lengths: list[tf.Tensor], room: int, truncation: Truncation, builtin: bool
-) -> list[tf.Tensor]:
+def _kept_lengths(lengths: list[tf.Tensor], room: int, truncation: Truncation) -> list[tf.Tensor]:
     if len(lengths) == 1:
         return [tf.minimum(lengths[0], room)]
     first, second = lengths
@@ -55,7 +52,6 @@ def _kept_lengths(
         (whole < room) | (first + second <= room),
         f'With truncation="{truncation}", the other text alone fills the {room} tokens that a '
         'pair has room for. Raise sequence_length, or use truncation="longest_first".',
-        builtin=builtin,
     )
     return [kept, whole] if truncation == "only_first" else [whole, kept]
 
@@ -66,7 +62,6 @@ def _slide(
     kept: list[tf.Tensor],
     side: Side,
     stride: int,
-    builtin: bool,
 ) -> Windows:
     steps, counts = [], []
     for length, keep in zip(lengths, kept, strict=True):
@@ -75,7 +70,6 @@ def _slide(
             (keep > stride) | (keep >= length),
             f"A text of a pair has room for no more tokens than stride={stride}, so its windows "
             "can't advance. Lower stride, or raise sequence_length.",
-            builtin=builtin,
         )
         steps.append(step)
         counts.append(1 + (length - keep + step - 1) // step)
