@@ -38,7 +38,7 @@ def _unigram_tables(model: Unigram) -> UnigramTables:
         tokens=token_strings(matched, len(model.vocabulary)),
         scores=np.array([score or 0.0 for score in model.scores], np.float64),
         unknown_id=model.unknown_id,
-        unknown_score=model.unknown_score,
+        unknown_score=float(model.unknown_score),
         fallback=fallback_ids(model),
         single_precision=model.precision == "float32",
     )

@@ -1,10 +1,16 @@
-"""Writes tables as the bytes that the kernel reads, in the order of its constructors.
+"""Writes tables as the bytes that the kernel reads. A program is never stored.
 
-A number is an int32. An array is its size in bytes, then those bytes. This is never stored.
+A program is a record: a list of fields, each a name and a value, and each of those written as its
+size (an int32) and its bytes. src/runtime/reader.h asks for fields by the names in tables.py.
+
+    bool, int    an int32            a table     a record, with its class's name as the field "kind"
+    float        a float64           a tuple     its items, each as its size and its bytes
+    array        its items, flat     None        the field is left out
 """
 
-from collections.abc import Iterator
-from typing import get_args
+import dataclasses
+import struct
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -13,29 +19,47 @@ from kerastok.compile import tables as t
 from kerastok.compile.neighbours import neighbour_automaton
 from kerastok.kernel.seams import has_seams
 
-_Field = int | np.ndarray | t.Strings | t.CodePointTable | t.Automaton
+_Parts = list[bytes | memoryview]
+
+
+@dataclasses.dataclass(frozen=True)
+class Pipeline:
+    """`tables.EncodeTables`, arranged as src/runtime/pipeline.h runs them."""
+
+    id_count: int
+    steps: tuple[t.StepTables, ...]
+    last_split: t.Automaton  # its stretches go straight to the model
+    last_split_makes_words: bool
+    model: t.ModelTables
+    trim: t.Trim | None
+    before: t.Ints
+    after: t.Ints
+    needs_spans: bool
+    has_seams: bool
 
 
 def tokenizer_program(compiled: Compiled) -> bytes:
-    tables = compiled.encode
-    steps, last_split, makes_words = _take_last_split(tables)
-    fields: list[_Field] = [False, compiled.definition.vocabulary_size(), len(steps)]
-    for step in steps:
-        fields += [get_args(t.StepTables).index(type(step)), *_step_fields(step)]
-    fields += [last_split, makes_words, get_args(t.ModelTables).index(type(tables.model))]
-    fields += _model_fields(tables.model)
-    trim = tables.trim
-    fields += [True, trim.lefts, trim.rights, trim.keeps_prefix] if trim else [False]
-    needs_spans = _needs_spans(steps)
-    seams = not needs_spans and has_seams((*steps, t.SplitPieces(last_split)))
-    return _join([*fields, tables.before, tables.after, needs_spans, seams])
+    return b"".join(_written(pipeline(compiled.encode, compiled.definition.vocabulary_size())))
 
 
 def detokenizer_program(compiled: Compiled) -> bytes:
-    tables = compiled.decode
-    edge_texts = tables.edge_texts or tables.texts
-    return _join(
-        [True, tables.texts, edge_texts, tables.edge_is_last, tables.flags, tables.byte_repair]
+    return b"".join(_written(compiled.decode))
+
+
+def pipeline(tables: t.EncodeTables, id_count: int) -> Pipeline:
+    steps, last_split, makes_words = _take_last_split(tables)
+    needs_spans = _needs_spans(steps)
+    return Pipeline(
+        id_count=id_count,
+        steps=steps,
+        last_split=last_split,
+        last_split_makes_words=makes_words,
+        model=tables.model,
+        trim=tables.trim,
+        before=tables.before,
+        after=tables.after,
+        needs_spans=needs_spans,
+        has_seams=not needs_spans and has_seams((*steps, t.SplitPieces(last_split))),
     )
 
 
@@ -54,46 +78,27 @@ def _needs_spans(steps: tuple[t.StepTables, ...]) -> bool:
     return any(isinstance(step, t.PrependText) and step.first_only for step in later[1:])
 
 
-def _step_fields(step: t.StepTables) -> list[_Field]:
-    match step:
-        case t.MapCharacters():
-            return [step.recipes, step.items, step.bounds]
-        case t.Rewrite():
-            trie: list[_Field] = [step.labels, step.children, step.values, step.root, step.depth]
-            graphemes: list[_Field] = [True, step.graphemes] if step.graphemes else [False]
-            return [step.replacements, step.protected, *trie, *graphemes]
-    return list(vars(step).values())
+def _written(value: object) -> _Parts:
+    r"""
+    >>> b"".join(_written((True, "ab")))
+    b'\x04\x00\x00\x00\x01\x00\x00\x00\x02\x00\x00\x00ab'
+    """
+    if dataclasses.is_dataclass(value):
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        named = {"kind": type(value).__name__, **fields}.items()
+        return _with_sizes(item for field in named if field[1] is not None for item in field)
+    match value:
+        case tuple():
+            return _with_sizes(value)
+        case np.ndarray():
+            return [value.ravel().view(np.uint8).data]
+        case str():
+            return [value.encode()]
+        case float():
+            return [struct.pack("=d", value)]
+    return [struct.pack("=i", value)]
 
 
-def _model_fields(model: t.ModelTables) -> list[_Field]:
-    match model:
-        case t.BytePairTables():
-            return [
-                *(model.tokens, model.id_count, model.missing_id, model.byte_level),
-                *(model.symbols, model.final_symbols or model.symbols),
-                *(model.fallback, model.unknown, model.fuse_unknown, model.whole_words),
-                *(model.merges, model.ranks),
-            ]
-        case t.UnigramTables():
-            scores = np.append(model.scores, model.unknown_score)
-            return [model.tokens, scores, model.unknown_id, model.fallback, model.single_precision]
-    return list(vars(model).values())
-
-
-def _join(fields: list[_Field]) -> bytes:
-    return b"".join(_written(fields))
-
-
-def _written(fields: list[_Field]) -> Iterator[bytes]:
-    for field in fields:
-        match field:
-            case t.Automaton(classes, backward, forward, marks):
-                state_count, class_count = backward.shape
-                yield from _written([classes, class_count, state_count, marks, backward, forward])
-            case t.Strings() | t.CodePointTable():
-                yield from _written(list(vars(field).values()))
-            case np.ndarray():
-                yield from _written([field.nbytes])
-                yield field.tobytes()
-            case _:
-                yield np.int32(field).tobytes()
+def _with_sizes(values: Iterable[object]) -> _Parts:
+    written = map(_written, values)
+    return [part for parts in written for part in (*_written(sum(map(len, parts))), *parts)]

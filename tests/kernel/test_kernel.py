@@ -2,11 +2,13 @@
 
 import functools
 import itertools
+import multiprocessing
 import os
 import random
 import string
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -19,7 +21,7 @@ from kerastok import formats, limits
 from kerastok.compile import Compiled
 from kerastok.kernel import Kernel
 from kerastok.kernel.binding import Program
-from kerastok.kernel.program import tokenizer_program
+from kerastok.kernel.program import pipeline, tokenizer_program
 from tests.data import ROOT, TRICKY, hub_file, shared, texts
 from tests.kernel.samples import PROSE
 from tests.patterns import known
@@ -93,7 +95,7 @@ def test_the_paths_of_other_processors(bits):
 @pytest.mark.parametrize("name", [GPT2, BERT, T5, ROBERTA, MODERN, "llama2", "mistral03"])
 def test_a_long_text_is_divided_without_changing_its_ids(name):
     kernel, reference = both(name)
-    assert kernel.tokenizer.data[-4] == 1, "this tokenizer should have seams"
+    assert pipeline(kernel._compiled.encode, 0).has_seams
     inputs = ["tea", long_text(1, 60_000), "", long_text(2, 30_000)]
     right = expected(reference, inputs)
     for threads in (1, 2):
@@ -138,6 +140,34 @@ def test_parallel_calls_give_the_same_ids():
     with ThreadPoolExecutor(8) as pool:
         results = pool.map(lambda batch: rows(kernel.tokenize_texts(batch, template=True)), batches)
     assert list(results) == [expected(reference, batch) for batch in batches]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_child_forked_while_threads_tokenize_gives_the_same_ids():
+    kernel, reference = both(GPT2)
+    batches = [PROSE, [long_text(seed, 500) for seed in range(200)]]
+    right = [expected(reference, batch) for batch in batches]
+    done = threading.Event()
+
+    def tokenize(batch):
+        return rows(kernel.tokenize_texts(batch, template=True, threads=0))
+
+    def keep_busy(batch):
+        while not done.is_set():
+            kernel.tokenize_texts(batch, template=True, threads=0)
+
+    def in_child():
+        sys.exit(list(map(tokenize, batches)) != right)
+
+    with ThreadPoolExecutor() as pool:
+        pool.map(keep_busy, batches)
+        children = [multiprocessing.get_context("fork").Process(target=in_child) for _ in range(8)]
+        for child in children:
+            child.start()
+            child.join(30)
+            child.kill()
+        done.set()
+    assert [child.exitcode for child in children] == [0] * 8
 
 
 def test_a_text_past_the_limit_is_refused():

@@ -20,16 +20,10 @@ namespace {
 
 constexpr i64 kNameBytes = 16;
 
-struct Registry {
-  std::mutex mutex;
-  std::map<std::string, std::unique_ptr<KerastokProgram>> programs;
-};
+using Programs = std::map<std::string, std::unique_ptr<KerastokProgram>>;
 
 // Never destroyed: TensorFlow's threads may still be running when the process exits.
-Registry& registry() {
-  static Registry* const instance = new Registry;
-  return *instance;
-}
+Programs& programs = *new Programs;
 
 template <class Action>
 int guarded(char* error, Action action) {
@@ -50,16 +44,15 @@ KerastokProgram* kerastok_open(const uint8_t* data, int64_t size, char* error) {
   guarded(error, [&] {
     require(size >= kNameBytes);
     std::string name(data, data + kNameBytes);
-    auto& [mutex, programs] = registry();
-    std::unique_lock lock(mutex);
+    std::optional<ProcessLock> lock(std::in_place);
     if (!programs.count(name)) {
-      lock.unlock();
+      lock.reset();
       auto program = std::make_unique<KerastokProgram>();
       program->name = name;
       Reader in(data + kNameBytes, size - kNameBytes);
-      if (in.flag()) program->detokenizer.emplace(in);
+      if (in.is("DecodeTables")) program->detokenizer.emplace(in);
       else program->tokenizer.emplace(in);
-      lock.lock();
+      lock.emplace();
       programs.try_emplace(name, std::move(program));
     }
     opened = programs[name].get();
@@ -70,8 +63,7 @@ KerastokProgram* kerastok_open(const uint8_t* data, int64_t size, char* error) {
 
 void kerastok_close(KerastokProgram* program) {
   if (!program) return;
-  auto& [mutex, programs] = registry();
-  std::lock_guard lock(mutex);
+  ProcessLock lock;
   if (!--program->users) programs.erase(programs.find(program->name));
 }
 

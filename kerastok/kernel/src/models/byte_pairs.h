@@ -11,18 +11,19 @@ namespace kerastok {
 
 class BytePairs : public Model {
  public:
-  BytePairs(Reader& in, i32 all_ids) : Model(in, kMaxId), index_(tokens_) {
+  BytePairs(Reader in, i32 all_ids) : Model(in, kMaxId), index_(tokens_) {
     i32 last = i32(tokens_.size()) - 1;
-    id_count_ = in.number(0, all_ids);
-    missing_id_ = in.number(-1, all_ids - 1);
-    byte_level_ = in.flag();
-    symbols_ = CodePointTable(in, -1, last);
-    final_symbols_ = CodePointTable(in, -1, last);
+    id_count_ = in.number("id_count", 0, all_ids);
+    missing_id_ = in.number("missing_id", -1, all_ids - 1);
+    byte_level_ = in.flag("byte_level");
+    symbols_ = CodePointTable(in["symbols"], -1, last);
+    final_symbols_ =
+        in.has("final_symbols") ? CodePointTable(in["final_symbols"], -1, last) : symbols_;
     fallback_ = read_fallback(in, tokens_.size());
-    unknown_ = in.number(-1, last);
-    fuse_unknown_ = in.flag();
-    whole_words_ = in.flag();
-    auto merges = in.numbers(0, last), ranks = in.numbers(-1, last);
+    unknown_ = in.number("unknown", -1, last);
+    fuse_unknown_ = in.flag("fuse_unknown");
+    whole_words_ = in.flag("whole_words");
+    auto merges = in.numbers("merges", 0, last), ranks = in.numbers("ranks", -1, last);
     auto entries = ranks.empty() ? listed_pairs(merges) : spelled_pairs(ranks);
     pairs_.build(entries);
     for (u32 pair = 0; pair < 256 * 256; ++pair)

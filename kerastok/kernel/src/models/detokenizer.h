@@ -8,12 +8,12 @@ namespace kerastok {
 
 class Detokenizer {
  public:
-  explicit Detokenizer(Reader& in)
-      : texts_(in),
-        edge_texts_(in),
-        edge_is_last_(in.flag()),
-        flags_(in.numbers(0, 15)),
-        repairs_each_byte_(in.flag()) {
+  explicit Detokenizer(Reader in)
+      : texts_(in["texts"]),
+        edge_texts_(in[in.has("edge_texts") ? "edge_texts" : "texts"]),
+        edge_is_last_(in.flag("edge_is_last")),
+        flags_(in.numbers("flags", 0, 15)),
+        repairs_each_byte_(in.flag("byte_repair")) {
     require(texts_.size() == flags_.size() && edge_texts_.size() == flags_.size());
     for (size_t id = 0; id < flags_.size(); ++id)
       require(!(flags_[id] & kByte) || texts_.length(id) == 1);

@@ -29,7 +29,9 @@ constexpr size_t kMostPending = 16;
 
 class Model {
  public:
-  Model(Reader& in, size_t most_tokens) : tokens_(in) { require(tokens_.size() <= most_tokens); }
+  Model(Reader in, size_t most_tokens) : tokens_(in["tokens"]) {
+    require(tokens_.size() <= most_tokens);
+  }
   virtual ~Model() = default;
 
   const Strings& tokens() const { return tokens_; }
@@ -48,8 +50,8 @@ class Model {
   Strings tokens_;
 };
 
-inline std::vector<i32> read_fallback(Reader& in, size_t token_count) {
-  auto ids = in.numbers(0, i32(token_count) - 1);
+inline std::vector<i32> read_fallback(Reader in, size_t token_count) {
+  auto ids = in.numbers("fallback", 0, i32(token_count) - 1);
   require(ids.empty() || ids.size() == 256);
   return ids;
 }

@@ -10,14 +10,15 @@ namespace kerastok {
 
 class Unigram : public Model {
  public:
-  Unigram(Reader& in, i32 id_count)
+  Unigram(Reader in, i32 id_count)
       : Model(in, id_count),
         trie_(tokens_),
-        scores_(in.array<double>()),
-        unknown_id_(in.number(0, i32(tokens_.size()) - 1)),
+        scores_(in.array<double>("scores")),
+        unknown_id_(in.number("unknown_id", 0, i32(tokens_.size()) - 1)),
         fallback_(read_fallback(in, tokens_.size())),
-        single_precision_(in.flag()) {
-    require(scores_.size() == tokens_.size() + 1);  // the last is for an unknown character
+        single_precision_(in.flag("single_precision")) {
+    require(scores_.size() == tokens_.size());
+    scores_.push_back(in.real("unknown_score"));
     tokens_.require_text();
   }
 

@@ -5,8 +5,8 @@
 #include <array>
 #include <atomic>
 #include <memory>
-#include <mutex>
 
+#include "../runtime/fork.h"
 #include "hash_tables.h"
 #include "model.h"
 
@@ -173,13 +173,12 @@ class SharedCache {
   }
 
   std::shared_ptr<WordCache> current() {
-    std::lock_guard lock(mutex_);
+    ProcessLock lock;
     if (current_->is_full()) current_ = std::make_shared<WordCache>(current_->capacity() * 4);
     return current_;
   }
 
  private:
-  std::mutex mutex_;
   std::shared_ptr<WordCache> current_;
 };
 

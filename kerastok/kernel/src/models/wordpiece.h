@@ -8,13 +8,13 @@ namespace kerastok {
 
 class WordPiece : public Model {
  public:
-  WordPiece(Reader& in, i32 id_count)
+  WordPiece(Reader in, i32 id_count)
       : Model(in, id_count),
         starting_(tokens_),
         continuing_(tokens_, read_prefix(in)),
-        unknown_id_(in.number(0, i32(tokens_.size()) - 1)),
-        max_length_(in.number(0, kMaxInt)),
-        length_in_bytes_(in.flag()) {}
+        unknown_id_(in.number("unknown_id", 0, i32(tokens_.size()) - 1)),
+        max_length_(in.number("max_length", 0, kMaxInt)),
+        length_in_bytes_(in.flag("length_in_bytes")) {}
 
   void split(const u8* word, u32 size, WordScratch& scratch) const override {
     bool too_long =
@@ -30,8 +30,8 @@ class WordPiece : public Model {
   }
 
  private:
-  static std::string read_prefix(Reader& in) {
-    auto prefix = in.array<char>();
+  static std::string read_prefix(Reader in) {
+    auto prefix = in.array<char>("prefix");
     return {prefix.begin(), prefix.end()};
   }
 

@@ -3,21 +3,23 @@
 
 #include <memory>
 
-#include "../steps/added_tokens.h"
 #include "../models/byte_pairs.h"
+#include "../models/unigram.h"
+#include "../models/wordpiece.h"
+#include "../steps/added_tokens.h"
 #include "../steps/character_steps.h"
 #include "../steps/piece_steps.h"
 #include "../steps/rewrite.h"
-#include "../models/unigram.h"
-#include "../models/wordpiece.h"
 
 namespace kerastok {
 
 // tables.Trim.
 class Trim {
  public:
-  Trim(Reader& in, size_t id_count)
-      : lefts_(in.numbers(0, kMaxId)), rights_(in.numbers(0, kMaxId)), keeps_prefix_(in.flag()) {
+  Trim(Reader in, size_t id_count)
+      : lefts_(in.numbers("lefts", 0, kMaxId)),
+        rights_(in.numbers("rights", 0, kMaxId)),
+        keeps_prefix_(in.flag("keeps_prefix")) {
     require(lefts_.size() == id_count && rights_.size() == id_count);
   }
 
@@ -46,42 +48,39 @@ struct Pipeline {
   bool needs_spans;
   bool has_seams;  // a text may be divided between a lower-case ASCII letter and a space
 
-  explicit Pipeline(Reader& in) {
-    i32 id_count = in.number(0, kMaxId);
-    for (i32 count = in.number(0, 1024); count; --count) steps.push_back(read_step(in, id_count));
-    last_split.emplace(in);
-    last_split_makes_words = in.flag();
-    model = read_model(in, id_count);
-    if (in.flag()) trim.emplace(in, id_count);
-    before = in.numbers(0, id_count - 1);
-    after = in.numbers(0, id_count - 1);
-    needs_spans = in.flag();
-    has_seams = in.flag();
+  explicit Pipeline(Reader in) {
+    i32 id_count = in.number("id_count", 0, kMaxId);
+    for (Reader step : in.records("steps")) steps.push_back(read_step(step, id_count));
+    last_split.emplace(in["last_split"]);
+    last_split_makes_words = in.flag("last_split_makes_words");
+    model = read_model(in["model"], id_count);
+    if (in.has("trim")) trim.emplace(in["trim"], id_count);
+    before = in.numbers("before", 0, id_count - 1);
+    after = in.numbers("after", 0, id_count - 1);
+    needs_spans = in.flag("needs_spans");
+    has_seams = in.flag("has_seams");
   }
 
  private:
-  // The numbers are the places in tables.StepTables and tables.ModelTables.
-  static std::unique_ptr<const Step> read_step(Reader& in, i32 id_count) {
-    switch (in.number(0, 9)) {
-      case 0: return std::make_unique<MatchTokens>(in, id_count);
-      case 1: return std::make_unique<MapCharacters>(in);
-      case 2: return std::make_unique<ReorderMarks>(in);
-      case 3: return std::make_unique<Compose>(in);
-      case 4: return std::make_unique<ReplaceMatches>(in);
-      case 5: return std::make_unique<PrependText>(in);
-      case 6: return std::make_unique<Rewrite>(in);
-      case 7: return std::make_unique<SpellBytes>(in);
-      case 8: return std::make_unique<TileSpans>();
-      default: return std::make_unique<SplitPieces>(in);
-    }
+  static std::unique_ptr<const Step> read_step(Reader in, i32 id_count) {
+    if (in.is("MatchTokens")) return std::make_unique<MatchTokens>(in, id_count);
+    if (in.is("MapCharacters")) return std::make_unique<MapCharacters>(in);
+    if (in.is("ReorderMarks")) return std::make_unique<ReorderMarks>(in);
+    if (in.is("Compose")) return std::make_unique<Compose>(in);
+    if (in.is("ReplaceMatches")) return std::make_unique<ReplaceMatches>(in);
+    if (in.is("PrependText")) return std::make_unique<PrependText>(in);
+    if (in.is("Rewrite")) return std::make_unique<Rewrite>(in);
+    if (in.is("SpellBytes")) return std::make_unique<SpellBytes>(in);
+    if (in.is("TileSpans")) return std::make_unique<TileSpans>();
+    require(in.is("SplitPieces"));
+    return std::make_unique<SplitPieces>(in);
   }
 
-  static std::unique_ptr<const Model> read_model(Reader& in, i32 id_count) {
-    switch (in.number(0, 2)) {
-      case 0: return std::make_unique<WordPiece>(in, id_count);
-      case 1: return std::make_unique<BytePairs>(in, id_count);
-      default: return std::make_unique<Unigram>(in, id_count);
-    }
+  static std::unique_ptr<const Model> read_model(Reader in, i32 id_count) {
+    if (in.is("WordPieceTables")) return std::make_unique<WordPiece>(in, id_count);
+    if (in.is("BytePairTables")) return std::make_unique<BytePairs>(in, id_count);
+    require(in.is("UnigramTables"));
+    return std::make_unique<Unigram>(in, id_count);
   }
 };
 

@@ -1,8 +1,10 @@
 // Reads the tables that program.py wrote. Every value is checked here, so no later loop has to.
 #pragma once
 
-#include "buffer.h"
+#include <optional>
+
 #include "../simd/simd.h"
+#include "buffer.h"
 
 namespace kerastok {
 
@@ -15,62 +17,101 @@ inline void require(bool holds) {
   if (!holds) throw std::invalid_argument("The tokenizer's tables are damaged. Load it again.");
 }
 
+// A record of named fields; program.py describes its bytes. `in["model"].flag("byte_level")` reads
+// the field of that name in tables.BytePairTables. A field that is missing counts as damage.
 class Reader {
  public:
-  Reader(const u8* data, size_t size) : next_(data), end_(data + size) {}
+  using Name = std::string_view;
 
-  i32 number(i32 least, i32 most) {
-    i32 value = load<i32>(take(4));
+  Reader(const u8* data, size_t size) : data_(data), size_(size) {}
+
+  bool has(Name name) const { return find(name).has_value(); }
+  // Whether Python wrote this record from the class named `kind`.
+  bool is(Name kind) const { return (*this)["kind"].view() == kind; }
+  Reader operator[](Name name) const {
+    std::optional<Reader> field = find(name);
+    require(field.has_value());
+    return *field;
+  }
+  std::vector<Reader> records(Name name) const {
+    std::vector<Reader> items;
+    for (Reader rest = (*this)[name]; rest.size_;) items.push_back(rest.take_item());
+    return items;
+  }
+
+  i32 number(Name name, i32 least, i32 most) const {
+    i32 value = (*this)[name].only<i32>();
     require(least <= value && value <= most);
     return value;
   }
-  bool flag() { return number(0, 1); }
+  bool flag(Name name) const { return number(name, 0, 1); }
+  double real(Name name) const { return (*this)[name].only<double>(); }
 
   template <class T>
-  std::vector<T> array() {
-    size_t size = number(0, kMaxInt);
-    require(size % sizeof(T) == 0);
-    const u8* from = take(size);
-    std::vector<T> items(size / sizeof(T));
-    if (size) std::memcpy(items.data(), from, size);
+  std::vector<T> array(Name name) const {
+    Reader field = (*this)[name];
+    require(field.size_ % sizeof(T) == 0);
+    std::vector<T> items(field.size_ / sizeof(T));
+    if (field.size_) std::memcpy(items.data(), field.data_, field.size_);
     return items;
   }
-  std::vector<i32> numbers(i32 least, i32 most) {
-    auto values = array<i32>();
-    for (i32 value : values) require(least <= value && value <= most);
+  std::vector<i32> numbers(Name name, i32 least, i32 most) const {
+    auto values = array<i32>(name);
+    i32 strays = 0;
+    for (i32 value : values) strays |= (value < least) | (value > most);
+    require(!strays);
     return values;
   }
-  Buffer<u8> bytes() {
-    size_t size = number(0, kMaxInt);
+  Buffer<u8> bytes(Name name) const {
+    Reader field = (*this)[name];
     Buffer<u8> copy;
-    copy.append(take(size), size);
+    copy.append(field.data_, field.size_);
     return copy;
   }
-  Buffer<u8> text() {
-    Buffer<u8> copy = bytes();
+  Buffer<u8> text(Name name) const {
+    Buffer<u8> copy = bytes(name);
     require(simd::well_formed(copy.data(), copy.size()));
     return copy;
   }
   // The limits of consecutive slices of `size` items.
-  std::vector<i32> bounds(size_t size) {
-    auto values = numbers(0, i32(size));
+  std::vector<i32> bounds(Name name, size_t size) const {
+    auto values = numbers(name, 0, i32(size));
     require(!values.empty() && std::is_sorted(values.begin(), values.end()));
     return values;
   }
 
  private:
-  const u8* take(size_t size) {
-    require(size <= size_t(end_ - next_));
-    return (next_ += size) - size;
+  std::string_view view() const { return {reinterpret_cast<const char*>(data_), size_}; }
+
+  template <class T>
+  T only() const {
+    require(size_ == sizeof(T));
+    return load<T>(data_);
+  }
+  Reader take(size_t size) {
+    require(size <= size_);
+    data_ += size, size_ -= size;
+    return {data_ - size, size};
+  }
+  Reader take_item() { return take(take(4).only<u32>()); }
+
+  std::optional<Reader> find(Name name) const {
+    for (Reader rest = *this; rest.size_;) {
+      Reader key = rest.take_item(), value = rest.take_item();
+      if (key.view() == name) return value;
+    }
+    return {};
   }
 
-  const u8 *next_, *end_;
+  const u8* data_;
+  size_t size_;
 };
 
 class Strings {
  public:
   Strings() = default;
-  explicit Strings(Reader& in) : data_(in.bytes()), bounds_(in.bounds(data_.size())) {
+  explicit Strings(Reader in)
+      : data_(in.bytes("data")), bounds_(in.bounds("bounds", data_.size())) {
     require(size() <= size_t(kMaxId));
     for (size_t i = 0; i < size(); ++i) require(length(i) <= kMaxTokenBytes);
   }
@@ -93,8 +134,8 @@ class Strings {
 class CodePointTable {
  public:
   CodePointTable() = default;
-  CodePointTable(Reader& in, i32 least, i32 most)
-      : blocks_(in.numbers(0, kMaxId)), values_(in.numbers(least, most)) {
+  CodePointTable(Reader in, i32 least, i32 most)
+      : blocks_(in.numbers("blocks", 0, kMaxId)), values_(in.numbers("values", least, most)) {
     require(blocks_.size() == kCodePoints / 128);
     for (i32& block : blocks_) require(size_t(block *= 128) + 128 <= values_.size());
     for (u32 lead = 0; lead < 48; ++lead)

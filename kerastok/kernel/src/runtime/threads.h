@@ -1,6 +1,7 @@
 // Threads for one call.
 #pragma once
 
+#include <pthread.h>
 #include <sched.h>
 
 #include <atomic>
@@ -33,6 +34,7 @@ class Cores {
   }
 
   static inline std::atomic<int> busy_;
+  static inline const int reset_in_child_ = pthread_atfork(nullptr, nullptr, [] { busy_ = 0; });
   int count_;
 };
 

@@ -2,9 +2,8 @@
 // the results.
 #pragma once
 
-#include <mutex>
-
 #include "allocator.h"
+#include "fork.h"
 #include "threads.h"
 #include "worker.h"
 
@@ -12,7 +11,7 @@ namespace kerastok {
 
 class Tokenizer {
  public:
-  explicit Tokenizer(Reader& in) : pipeline_(in), cache_(*pipeline_.model) {}
+  explicit Tokenizer(Reader in) : pipeline_(in), cache_(*pipeline_.model) {}
 
   void tokenize(const KerastokText* texts, size_t count, bool add_template, int unit, int threads,
                 Allocator out) {
@@ -138,26 +137,22 @@ class Tokenizer {
 
   std::vector<std::unique_ptr<Worker>> take_workers(size_t count) {
     std::vector<std::unique_ptr<Worker>> workers;
-    std::lock_guard lock(mutex_);
-    while (workers.size() < count) {
-      if (idle_.empty()) idle_.push_back(std::make_unique<Worker>(pipeline_, cache_));
+    for (ProcessLock lock; workers.size() < count && !idle_.empty(); idle_.pop_back())
       workers.push_back(std::move(idle_.back()));
-      idle_.pop_back();
-    }
+    while (workers.size() < count) workers.push_back(std::make_unique<Worker>(pipeline_, cache_));
     return workers;
   }
 
   void give_back(std::vector<std::unique_ptr<Worker>>& workers) {
     static const size_t kMostKept = std::max(std::thread::hardware_concurrency(), 2u);
     for (auto& worker : workers) worker->output.clear(), worker->shrink();
-    std::lock_guard lock(mutex_);
+    ProcessLock lock;
     for (; !workers.empty() && idle_.size() < kMostKept; workers.pop_back())
       idle_.push_back(std::move(workers.back()));
   }
 
   const Pipeline pipeline_;
   SharedCache cache_;
-  std::mutex mutex_;
   std::vector<std::unique_ptr<Worker>> idle_;
 };
 

@@ -1,18 +1,18 @@
 // tables.MatchTokens.
 #pragma once
 
-#include "text.h"
 #include "../models/trie.h"
+#include "text.h"
 
 namespace kerastok {
 
 class MatchTokens : public Step {
  public:
-  MatchTokens(Reader& in, i32 id_count)
-      : tokens_(in),
-        ids_(in.numbers(0, id_count - 1)),
-        flags_(in.numbers(0, 15)),
-        kinds_(in, 0, 3),
+  MatchTokens(Reader in, i32 id_count)
+      : tokens_(in["tokens"]),
+        ids_(in.numbers("ids", 0, id_count - 1)),
+        flags_(in.numbers("flags", 0, 15)),
+        kinds_(in["kinds"], 0, 3),
         trie_(tokens_) {
     tokens_.require_text();
     require(ids_.size() == tokens_.size() && flags_.size() == tokens_.size());

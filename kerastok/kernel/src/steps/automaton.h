@@ -13,14 +13,16 @@ class Automaton {
   // A state in `Workspace::states` has this bit where a stretch begins. A marker is a stretch.
   static constexpr u8 kBegins = 0x80;
 
-  explicit Automaton(Reader& in) : classes_(in, 0, 127), backward_(256 * 256), forward_(256 * 256) {
-    size_t class_count = in.number(1, 128), backward_count = in.number(1, kAtMarker);
-    auto marks = in.numbers(0, 3);
-    require(!marks.empty() && marks.size() <= kAtMarker &&
-            size_t(classes_.largest()) < class_count);
-    auto backward = in.numbers(0, backward_count - 1), forward = in.numbers(0, marks.size() - 1);
-    require(backward.size() == backward_count * class_count);
-    require(forward.size() == marks.size() * backward_count);
+  explicit Automaton(Reader in)
+      : classes_(in["classes"], 0, 127), backward_(256 * 256), forward_(256 * 256) {
+    auto marks = in.numbers("marks", 0, 3);
+    require(!marks.empty() && marks.size() <= kAtMarker);
+    auto forward = in.numbers("forward", 0, marks.size() - 1);
+    size_t backward_count = forward.size() / marks.size();
+    require(backward_count && backward_count <= kAtMarker);
+    auto backward = in.numbers("backward", 0, backward_count - 1);
+    size_t class_count = backward.size() / backward_count;
+    require(size_t(classes_.largest()) < class_count && class_count <= 128);
 
     for (u32 c = 0; c < 128; ++c) ascii_classes_.values[c] = classes_[c];
     // Going backward, the top bit says "inside a character", where both machines stand still.

@@ -29,8 +29,9 @@ void for_each_nonzero(const Buffer<u8>& text, const Buffer<u8>& flagged,
 
 class MapCharacters : public Step {
  public:
-  explicit MapCharacters(Reader& in) : recipe_numbers_(in, 0, kMaxId) {
-    auto items = in.numbers(kItself, kCodePoints - 1), bounds = in.bounds(items.size());
+  explicit MapCharacters(Reader in) : recipe_numbers_(in["recipes"], 0, kMaxId) {
+    auto items = in.numbers("items", kItself, kCodePoints - 1),
+         bounds = in.bounds("bounds", items.size());
     require(size_t(recipe_numbers_.largest()) + 1 < bounds.size());
     for (size_t r = 0; r + 1 < bounds.size(); ++r) {
       Recipe recipe{u32(texts_.size()), 0, false};
@@ -83,7 +84,7 @@ class MapCharacters : public Step {
 
 class SpellBytes : public Step {
  public:
-  explicit SpellBytes(Reader& in) : alphabet_(in.numbers(0, kCodePoints - 1)) {
+  explicit SpellBytes(Reader in) : alphabet_(in.numbers("alphabet", 0, kCodePoints - 1)) {
     require(alphabet_.size() == 256 &&
             std::all_of(alphabet_.begin(), alphabet_.end(), utf8::is_scalar));
   }
@@ -115,7 +116,9 @@ inline bool has_own_span(const Workspace& work, size_t at) {
 
 class ReorderMarks : public Step {
  public:
-  explicit ReorderMarks(Reader& in) : classes_(in, 0, 255) { require(!classes_[0]); }
+  explicit ReorderMarks(Reader in) : classes_(in["combining_classes"], 0, 255) {
+    require(!classes_[0]);
+  }
 
   void run(Workspace& work) const override {
     const Buffer<u8>& text = work.text.bytes;
@@ -161,8 +164,8 @@ class ReorderMarks : public Step {
 
 class Compose : public Step {
  public:
-  explicit Compose(Reader& in) : classes_(in, 0, 255), joins_(kCodePoints) {
-    auto pairs = in.numbers(0, kCodePoints - 1);
+  explicit Compose(Reader in) : classes_(in["combining_classes"], 0, 255), joins_(kCodePoints) {
+    auto pairs = in.numbers("pairs", 0, kCodePoints - 1);
     require(pairs.size() % 3 == 0 && !classes_[0]);
     for (size_t i = 0; i < pairs.size(); i += 3) {
       require(pairs[i + 1] >= 0x80 && utf8::is_scalar(pairs[i + 2]));

@@ -7,7 +7,7 @@ namespace kerastok {
 
 class ReplaceMatches : public Step {
  public:
-  explicit ReplaceMatches(Reader& in) : automaton_(in), content_(in.text()) {}
+  explicit ReplaceMatches(Reader in) : automaton_(in["automaton"]), content_(in.text("content")) {}
 
   void run(Workspace& work) const override {
     Editor editor(work);
@@ -26,7 +26,7 @@ class ReplaceMatches : public Step {
 
 class SplitPieces : public Step {
  public:
-  explicit SplitPieces(Reader& in) : automaton_(in) {}
+  explicit SplitPieces(Reader in) : automaton_(in["automaton"]) {}
 
   void run(Workspace& work) const override {
     Editor editor(work);
@@ -44,8 +44,10 @@ class SplitPieces : public Step {
 
 class PrependText : public Step {
  public:
-  explicit PrependText(Reader& in)
-      : text_(in.text()), unless_(in.numbers(0, kCodePoints - 1)), first_only_(in.flag()) {}
+  explicit PrependText(Reader in)
+      : text_(in.text("text")),
+        unless_(in.numbers("unless", 0, kCodePoints - 1)),
+        first_only_(in.flag("first_only")) {}
 
   void run(Workspace& work) const override {
     const Buffer<u8>& text = work.text.bytes;

@@ -3,27 +3,27 @@
 
 #include <optional>
 
-#include "automaton.h"
 #include "../models/trie.h"
+#include "automaton.h"
 
 namespace kerastok {
 
 class Rewrite : public Step {
  public:
-  explicit Rewrite(Reader& in)
-      : replacements_(in),
-        protected_(in),
+  explicit Rewrite(Reader in)
+      : replacements_(in["replacements"]),
+        protected_(in["protected"]),
         protected_trie_(protected_),
-        labels_(in.numbers(-1, 255)),
-        children_(in.numbers(0, i32(labels_.size()) - 1)),
-        values_(in.numbers(-1, i32(replacements_.size()) - 1)),
-        root_(in.number(0, i32(labels_.size()) - 1)),
-        depth_(in.number(0, 256)) {
+        labels_(in.numbers("labels", -1, 255)),
+        children_(in.numbers("children", 0, i32(labels_.size()) - 1)),
+        values_(in.numbers("values", -1, i32(replacements_.size()) - 1)),
+        root_(in.number("root", 0, i32(labels_.size()) - 1)),
+        depth_(in.number("depth", 0, 256)) {
     require(labels_.size() % 256 == 0);
     require(children_.size() == labels_.size() && values_.size() == labels_.size());
     replacements_.require_text();
     protected_.require_text();
-    if (in.flag()) graphemes_.emplace(in);
+    if (in.has("graphemes")) graphemes_.emplace(in["graphemes"]);
   }
 
   void run(Workspace& work) const override {
