@@ -1,6 +1,9 @@
 """Checks that a definition is within the limits, and that its parts agree with each other."""
 
+import contextlib
+import gc
 import math
+from collections.abc import Iterator
 
 from kerastok import limits
 from kerastok.definition import BPE, Definition, Model, TextSlot, TokenSlot, Unigram
@@ -10,6 +13,18 @@ from kerastok.errors import TokenizerError, UnsupportedError
 def check_limit(what: str, value: int, limit: int) -> None:
     if value > limit:
         raise TokenizerError(f"{what} is {value:,}, and kerastok's limit is {limit:,}.")
+
+
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """A large vocabulary's many small lists set off collections that would double the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def utf8(text: str) -> bytes:

@@ -8,6 +8,7 @@ _MOVED = [byte for byte in range(256) if byte not in _PRINTABLE]
 ALPHABET = "".join(
     chr(byte if byte in _PRINTABLE else 256 + _MOVED.index(byte)) for byte in range(256)
 )
+UTF8_BYTES = [*range(0xC0), *range(0xC2, 0xF5)]  # the others are in no well-formed text
 _BYTES = {character: byte for byte, character in enumerate(ALPHABET)}
 
 

@@ -3,20 +3,26 @@
 import dataclasses
 from collections.abc import Iterable
 
+from kerastok import limits
+from kerastok.compile import normalize
+from kerastok.compile.checks import check_limit
 from kerastok.definition import (
     AddedToken,
     ByteLevel,
+    DecodeByteLevel,
     DecodeSentencePiece,
     Definition,
     Slot,
     Template,
     TextSlot,
     TokenSlot,
+    Unigram,
 )
 from kerastok.errors import TokenizerError
 from kerastok.formats import parts
-from kerastok.formats.huggingface.added_tokens import NO_ID, add_tokens
-from kerastok.formats.vocabulary import token_list
+from kerastok.formats.vocabulary import token_ids, token_list
+
+NO_ID = -1  # of a token that `add_tokens` is yet to number
 
 
 def with_prefix_space(definition: Definition, space: bool) -> Definition:
@@ -48,10 +54,49 @@ def with_tokens(definition: Definition, tokens: Iterable[str], special: bool = F
     texts = token_list(tokens, "tokens")
     if "" in texts:
         raise TokenizerError("A token can't be empty. Take '' out of `tokens`.")
-    # SentencePiece's normalizer marks a text's start, so a normalized token would match only there.
-    raw = special or any(isinstance(step, DecodeSentencePiece) for step in definition.decoder)
-    new = (AddedToken(t, NO_ID, bool(special), normalized_text=None if raw else t) for t in texts)
+    new = (
+        AddedToken(t, NO_ID, bool(special), normalized_text=None if special else t) for t in texts
+    )
     return add_tokens(definition, new, definition.vocabulary_size())
+
+
+def add_tokens(
+    definition: Definition, tokens: Iterable[AddedToken], first_id: int = 0
+) -> Definition:
+    """A known token keeps its id and takes the new flags. Others are numbered on.
+
+    The ids that a file states play no part, as in `tokenizers`.
+    """
+    ids = token_ids(definition.model.vocabulary)
+    size = len(definition.model.vocabulary if isinstance(definition.model, Unigram) else ids)
+    if DecodeByteLevel(added_tokens_raw=True) in definition.decoder:
+        # Here an added "é" is that letter, where the vocabulary's "é" stands for the byte 0xE9.
+        ids = {text: id for text, id in ids.items() if text.isascii()}
+    next_id = max([first_id, size, *(token.id + 1 for token in definition.added_tokens)])
+    ids.update((token.text, token.id) for token in definition.added_tokens)
+    added = {token.id: token for token in definition.added_tokens}
+    for token in tokens:
+        if not token.text:
+            continue
+        if token.text not in ids:
+            ids[token.text] = next_id
+            next_id += 1
+        id = ids[token.text]
+        special = token.special or (id in added and added[id].special)
+        added[id] = dataclasses.replace(token, id=id, special=special)
+    normalized = (_normalized(added[id], definition) for id in sorted(added))
+    return dataclasses.replace(definition, added_tokens=tuple(normalized))
+
+
+def _normalized(token: AddedToken, definition: Definition) -> AddedToken:
+    if token.normalized_text is None or not definition.normalizer:
+        return token
+    if any(isinstance(step, DecodeSentencePiece) for step in definition.decoder):
+        # SentencePiece marks a text's start, so once normalized the token would match only there.
+        is_own = token.text in definition.model.vocabulary
+        return token if is_own else dataclasses.replace(token, normalized_text=None)
+    check_limit("An added token's length", len(token.text), limits.MAX_TOKEN_BYTES)
+    return dataclasses.replace(token, normalized_text=normalize(definition.normalizer, token.text))
 
 
 def with_markers(

@@ -16,7 +16,7 @@ from kerastok.definition import (
     Vocabulary,
     WordPiece,
 )
-from kerastok.definition.alphabet import ALPHABET
+from kerastok.definition.alphabet import ALPHABET, UTF8_BYTES
 from kerastok.errors import TokenizerError
 from kerastok.formats import parts
 from kerastok.formats.vocabulary import (
@@ -34,17 +34,18 @@ END_OF_TEXT = "<|endoftext|>"
 BERT_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]")
 ROBERTA_TOKENS = ("<s>", "<pad>", "</s>")
 
-_UTF8_BYTES = [*range(0xC0), *range(0xC2, 0xF5)]
 # More strays than this are no toy and no handful of special tokens, but another model's file.
 _MAX_STRAY_MERGES = 100
 _MAX_STRAY_TOKENS = 2000
+_UNCASED_SHARE, _CASED_SHARE = 0.01, 0.1  # of words with a capital; between them, ask
+_FEW_LETTERS = 20  # less than an alphabet
 _USERS_CALL = 6  # the stack level of the line that makes a layer
 
 
 def word_piece_definition(
     vocabulary: VocabularySource,
     *,
-    lowercase: bool = False,
+    lowercase: bool | None = False,
     strip_accents: bool = False,
     split: bool = True,
     split_on_cjk: bool = True,
@@ -55,6 +56,7 @@ def word_piece_definition(
 ) -> Definition:
     """WordPiece after BERT's cleaning and splitting, with no template."""
     tokens = read_vocabulary(vocabulary)
+    lowercase = is_uncased(tokens) if lowercase is None else lowercase
     ids = token_ids(tokens)
     special = token_list(special_tokens, "special_tokens")
     _require(ids, [oov_token], "WordPiece", "Add it, or name your unknown token with `oov_token`.")
@@ -74,16 +76,40 @@ def word_piece_definition(
     return parts.with_marker_ids(definition, pad=ids.get("[PAD]"))
 
 
-def bert_definition(vocabulary: VocabularySource, *, lowercase: bool = False) -> Definition:
+def is_uncased(vocabulary: Vocabulary) -> bool:
+    """Judges by the share of words with a capital, and by the single letters that spell the rest.
+
+    Cased BERT has a capital in a third of its words. A few names added to uncased BERT change
+    nothing. Tokens in brackets, such as [UNK], are not words.
+
+    >>> is_uncased(("[UNK]", "tea")), is_uncased(("[UNK]", "tea", "Tea"))
+    (True, False)
     """
-    >>> bert_definition(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "tea"]).end_token_id
-    3
-    """
-    plain = word_piece_definition(
-        _required_vocabulary(vocabulary, BERT_TOKENS, "BERT", "WordPieceTokenizer"),
-        lowercase=lowercase,
-        strip_accents=lowercase,
+    words = [token for token in vocabulary if token and token[0] not in "[<"]
+    capitalized = [word for word in words if word != word.lower()]
+    share = len(capitalized) / max(len(capitalized) + sum(map(str.islower, words)), 1)
+    letters = {word for word in words if len(word) == 1 and word.islower()}
+    capitals = sum(word.lower() in letters for word in capitalized)
+    has_letters, has_capitals = len(letters) >= _FEW_LETTERS, capitals >= _FEW_LETTERS
+    if share <= _UNCASED_SHARE and not has_capitals:
+        return True
+    if share >= _CASED_SHARE and (has_capitals or not has_letters):
+        return False
+    raise TokenizerError(
+        f"It is unclear whether this vocabulary is cased: {share:.1%} of its words have a capital, "
+        f"such as {capitalized[-1]!r}. Pass lowercase=True or lowercase=False."
     )
+
+
+def bert_definition(vocabulary: VocabularySource, *, lowercase: bool | None = None) -> Definition:
+    """With `lowercase=None`, `is_uncased` decides. The result's normalizer tells what it chose.
+
+    >>> bert_definition(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "tea"]).normalizer[0].lowercase
+    True
+    """
+    tokens = _required_vocabulary(vocabulary, BERT_TOKENS, "BERT", "WordPieceTokenizer")
+    lowercase = is_uncased(tokens) if lowercase is None else lowercase
+    plain = word_piece_definition(tokens, lowercase=lowercase, strip_accents=lowercase)
     ids = token_ids(plain.model.vocabulary)
     definition = dataclasses.replace(
         plain,
@@ -140,13 +166,12 @@ def _byte_pair(
     pairs = read_merges(merges)
     special = token_list(special, "unsplittable_tokens")
     _require(ids, special, "`unsplittable_tokens`", "Add it, or take it out of that list.")
-    missing_bytes = sum(ALPHABET[byte] not in ids for byte in _UTF8_BYTES)
+    missing_bytes = sum(ALPHABET[byte] not in ids for byte in UTF8_BYTES)
     if missing_bytes:
         model = _partial_model(tokens, ids, pairs, missing_bytes)
     else:
-        check_merges_belong(pairs, ids)
+        model = whole_model(tokens, pairs)
         _warn_of_unmade_tokens(len(ids) - len(ALPHABET) - len(special), pairs)
-        model = BPE(tokens, pairs)
     definition = Definition(
         model,
         _added(ids, special),
@@ -156,6 +181,12 @@ def _byte_pair(
     return parts.with_marker_ids(definition)
 
 
+def whole_model(tokens: Vocabulary, merges: Merges) -> BPE:
+    """As `tokenizers` makes it: merges need their tokens, and a byte with none is dropped."""
+    check_merges_belong(merges, token_ids(tokens))
+    return BPE(tokens, merges)
+
+
 def _partial_model(tokens: Vocabulary, ids: dict[str, int], merges: Merges, missing: int) -> BPE:
     """A toy vocabulary needs neither the single bytes nor the steps on the way to its tokens."""
     made = [left + right for left, right in merges]
@@ -163,12 +194,20 @@ def _partial_model(tokens: Vocabulary, ids: dict[str, int], merges: Merges, miss
     if len(strays) > _MAX_STRAY_MERGES or ids.keys().isdisjoint(made):
         check_merges_belong(merges, ids)
     unknown = next((token for token in ("<unk>", "[UNK]") if token in ids), None)
+    if unknown:
+        model = BPE(tokens, merges, unknown_id=ids[unknown], keep_missing=True)
+        outcome = f"gets the id of {unknown}"
+    elif ids.keys() >= {*made, *itertools.chain.from_iterable(merges)}:
+        model, outcome = BPE(tokens, merges), "is dropped, as `tokenizers` drops it"
+    else:
+        model = BPE((*tokens, "<unk>"), merges, unknown_id=len(tokens), keep_missing=True)
+        outcome = f"gets the id {len(tokens)}, of a new token <unk>"
     warnings.warn(
         f"The vocabulary doesn't cover all bytes: {missing} have no token. A piece of text that "
-        f"it lacks gets {f'the id of {unknown}' if unknown else 'the id -1'}.",
+        f"it lacks {outcome}.",
         stacklevel=_USERS_CALL,
     )
-    return BPE(tokens, merges, unknown_id=ids[unknown] if unknown else None, keep_missing=True)
+    return model
 
 
 def _warn_of_unmade_tokens(token_count: int, merges: Merges) -> None:

@@ -24,11 +24,13 @@ _SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 @contextlib.contextmanager
 def naming(name: FilePath) -> Iterator[None]:
-    """Puts the file's name in front of a TokenizerError."""
+    """Puts the file's name in front of a TokenizerError, unless that starts with it."""
     try:
         yield
     except TokenizerError as error:
-        raise type(error)(f"{os.fspath(name)}: {error}") from None
+        prefix = os.fspath(name)
+        named = str(error).startswith((f"{prefix}: ", f"{prefix}{os.sep}"))
+        raise type(error)(str(error) if named else f"{prefix}: {error}") from None
 
 
 def read_file(path: FilePath) -> bytes:
@@ -137,3 +139,7 @@ def _check_nesting(data: bytes) -> None:
         raise TokenizerError(
             f"The JSON is nested past the limit of {limits.MAX_JSON_DEPTH} levels."
         )
+
+
+def damaged(kind: str, cause: str) -> TokenizerError:
+    return TokenizerError(f"The {kind} is damaged: {cause}. Get a new copy of it.")

@@ -1,8 +1,10 @@
-"""Steps, templates and ids that several formats share."""
+"""Steps, templates, ids and checks that several formats share."""
 
 import dataclasses
+from collections.abc import Iterable, Set
 
 from kerastok.definition import Definition, Pattern, Slot, Split, Template, TextSlot, TokenSlot
+from kerastok.errors import UnsupportedError
 
 SPLIT_WHITESPACE = Split(Pattern("whitespace", "class"), "removed")
 BERT_SPLITTER = (SPLIT_WHITESPACE, Split(Pattern("punctuation", "class")))
@@ -53,3 +55,27 @@ def usual_id(definition: Definition, name: str) -> int | None:
     """The special token that is spelled as a "mask_token", say, usually is."""
     ids = {token.text: token.id for token in definition.added_tokens if token.special}
     return next((ids[text] for text in _USUAL_TEXTS.get(name, []) if text in ids), None)
+
+
+def check_merges_start_from_tokens(merged: Iterable[str], tokens: Set[str]) -> None:
+    """Refuses a merge of a character that has no token: engines merge ids, not strings."""
+    for token in merged:
+        if len(token) > 1:
+            for character, rest in (token[0], token[1:]), (token[-1], token[:-1]):
+                if character not in tokens and (len(rest) == 1 or rest in tokens):
+                    raise UnsupportedError(
+                        f"The BPE token {token!r} is merged from the character {character!r}, "
+                        "which has no token of its own. kerastok doesn't support that."
+                    )
+
+
+def start_or_end_template(start: int | None, end: int | None = None) -> Template:
+    """For files that don't say: the start token (as Llama), or else the end token (as T5)."""
+
+    def around(index: int) -> tuple[Slot, ...]:
+        text = TextSlot(index, segment=index)
+        if start is not None:
+            return TokenSlot(start, index), text
+        return (text,) if end is None else (text, TokenSlot(end, index))
+
+    return Template(around(0), around(0) + around(1))

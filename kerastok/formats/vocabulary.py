@@ -77,6 +77,14 @@ def from_ids(ids: dict[str, Any], where: str = "vocabulary") -> Vocabulary:
     return tuple(tokens)
 
 
+def check_size(size: int) -> None:
+    if size > limits.MAX_VOCABULARY_SIZE:
+        raise TokenizerError(
+            f"The vocabulary has {size:,} ids or more, "
+            f"and the limit is {limits.MAX_VOCABULARY_SIZE:,}."
+        )
+
+
 def token_ids(vocabulary: Vocabulary) -> dict[str, int]:
     """A repeated token takes its last id."""
     return {token: id for id, token in enumerate(vocabulary) if token is not None}

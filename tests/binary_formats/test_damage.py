@@ -8,7 +8,8 @@ import pytest
 from kitoken import Kitoken
 
 from kerastok.errors import TokenizerError
-from kerastok.formats import files, kitoken, sentencepiece, tekken, tiktoken
+from kerastok.formats import files, kitoken, sentencepiece, tiktoken
+from kerastok.formats.tiktoken import tekken
 from tests.binary_formats.running import NativeRunner
 from tests.binary_formats.samples import PATTERN, tekken_document, tiktoken_file, train
 

@@ -7,7 +7,7 @@ from sentencepiece import SentencePieceProcessor
 
 from kerastok.errors import TokenizerError, UnsupportedError
 from kerastok.formats import sentencepiece
-from kerastok.formats.sentencepiece_wire import PieceType
+from kerastok.formats.sentencepiece.proto import PieceType
 from tests.binary_formats.running import Case, check_everything, corpus_sample, mistral_file
 from tests.binary_formats.samples import WORDS, edited, train
 from tests.data import corpus, hub_file, shared, texts

@@ -8,7 +8,7 @@ from mistral_common.tokens.tokenizers.tekken import Tekkenizer
 
 from kerastok import formats
 from kerastok.errors import TokenizerError
-from kerastok.formats import tekken
+from kerastok.formats.tiktoken import tekken
 from tests.binary_formats.running import Case, check_everything, corpus_sample, mistral_file
 from tests.binary_formats.samples import WORDS, tekken_document
 from tests.data import texts

@@ -1,9 +1,12 @@
 import json
+import string
 import warnings
 
 import numpy as np
 import pytest
 
+from kerastok import formats
+from kerastok.definition import BPE, ByteLevel, Definition
 from kerastok.definition.alphabet import ALPHABET
 from kerastok.errors import TokenizerError
 from kerastok.formats import families
@@ -56,13 +59,46 @@ def test_family_equals_its_published_tokenizer(name, make):
 
 
 def test_toy_gpt2_vocabulary():
-    with pytest.warns(UserWarning, match="doesn't cover all bytes.*-1"):
+    with pytest.warns(UserWarning, match="doesn't cover all bytes.*the id 3, of a new token <unk>"):
         toy = families.gpt2_definition(TOY, TOY_MERGES)
     assert running.ids_of(toy, "butterfly", "butterfly, butter<|endoftext|>") == [
         [1, 2],
-        [1, 2, -1, -1, 1, 0],
+        [1, 2, 3, 3, 1, 0],
     ]
     assert (toy.start_token_id, toy.end_token_id, toy.pad_token_id) == (0, 0, 0)
+
+
+def test_stored_toy_vocabulary_keeps_its_minus_one():
+    merges = tuple(tuple(merge.split()) for merge in TOY_MERGES)
+    stored = Definition(BPE(tuple(TOY), merges, keep_missing=True), splitter=(ByteLevel(),))
+    assert running.ids_of(stored, "fly,") == [[2, -1]]
+
+
+def test_real_vocabulary_that_lacks_bytes_drops_them_as_tokenizers_does():
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    with pytest.warns(UserWarning, match="is dropped"):
+        definition = families.byte_pair_definition(*map(model_of(name).get, ["vocab", "merges"]))
+    expected = running.reference(models.path(name)).encode("a\x04!").ids
+    assert running.ids_of(definition, "a\x04!") == [expected]
+
+
+@pytest.mark.parametrize("more", [[], ["NASA"], [f"Name{n}" for n in range(200)]])
+def test_a_few_names_leave_a_vocabulary_uncased(tmp_path, more):
+    tokens = [*models.definition("google-bert/bert-base-uncased").model.vocabulary, *more]
+    path = tmp_path / "vocab.txt"
+    path.write_text("\n".join(tokens), "utf-8")
+    for definition in formats.read(path), formats.read(tmp_path), families.bert_definition(path):
+        assert running.ids_of(definition, "Hello World") == [[101, 7592, 2088, 102]]
+
+
+def test_casing_is_asked_for_where_it_is_unclear():
+    for name in ("google-bert/bert-base-cased", "google-bert/bert-base-multilingual-cased"):
+        assert not families.is_uncased(models.definition(name).model.vocabulary)
+    uncased = models.definition("google-bert/bert-base-uncased").model.vocabulary
+    for more in ([f"Name{n}" for n in range(9000)], string.ascii_uppercase):
+        with pytest.raises(TokenizerError, match=r"unclear.*lowercase=True or lowercase=False"):
+            families.bert_definition([*uncased, *more])
+        assert families.bert_definition([*uncased, *more], lowercase=True).normalizer[0].lowercase
 
 
 def test_toy_vocabulary_uses_its_unknown_token():

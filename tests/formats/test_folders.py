@@ -8,9 +8,9 @@ import pytest
 from kerastok import formats
 from kerastok.definition.alphabet import ALPHABET
 from kerastok.errors import TokenizerError, UnsupportedError
-from kerastok.formats import ktok
+from kerastok.formats import adjust, ktok
 from tests import data
-from tests.formats import documents, running
+from tests.formats import documents, models, running
 
 BERT, GPT2, ROBERTA, T5 = (
     "google-bert/bert-base-uncased",
@@ -114,6 +114,47 @@ def test_folder_gives_the_ids_of_transformers(tmp_path, name):
     assert (*running.ids_of(definition, text), definition.pad_token_id) == EXPECTED[name]
 
 
+def test_shared_cases(tmp_path):
+    for case in json.loads(data.shared("cases/folders.json").read_bytes()):
+        folder = tmp_path / case["name"]
+        folder.mkdir()
+        for name, source in case["files"].items():
+            is_shared = source.startswith("tokenizers/")
+            path = data.shared(source) if is_shared else data.hub_file(*source.rsplit("/", 1))
+            shutil.copyfile(path, folder / name)
+        make_folder(folder, None, [], {"tokenizer_config.json": case["tokenizer_config"]})
+        assert running.ids_of(formats.read(folder), case["text"]) == [case["ids"]], case["name"]
+
+
+def test_cased_vocabulary_that_transformers_would_lowercase_is_refused(tmp_path):
+    folder = make_folder(tmp_path, "google-bert/bert-base-cased", ["vocab.txt"], config("Bert"))
+    with pytest.raises(TokenizerError, match="no do_lower_case is stated"):
+        formats.read(folder)
+    assert running.ids_of(formats.read(folder, lowercase=False), "Hello") == [[101, 8667, 102]]
+
+
+def test_settings_that_say_nothing_new_leave_the_ktok_bytes_alone():
+    for name in (BERT, GPT2, ROBERTA, T5):
+        assert formats.read(name) == models.definition(name)
+
+
+def test_stated_name_is_kept_where_it_cannot_be_derived(tmp_path):
+    names = config("PreTrained", "Fast", mask_token="<gap>", unk_token="<unk>")
+    definition = formats.read(make_folder(tmp_path, None, [], STORED | names))
+    assert definition.named_tokens == (("mask_token", "<gap>"),)
+    assert adjust.named_token_id(definition, "mask_token") == definition.vocabulary_size() - 1
+
+
+def test_subfolder(tmp_path):
+    (tmp_path / "text").mkdir()
+    make_folder(tmp_path / "text", None, [], STORED)
+    assert formats.read(tmp_path, subfolder="text/") == formats.read(tmp_path / "text")
+    with pytest.raises(TokenizerError, match="Pass subfolder='text'"):
+        formats.read(tmp_path)
+    with pytest.raises(FileNotFoundError, match="no subfolder 'txet'"):
+        formats.read(tmp_path, subfolder="txet")
+
+
 def test_config_names_the_start_end_and_pad_tokens():
     definition = formats.read("HuggingFaceTB/SmolLM2-135M-Instruct")
     ids = definition.start_token_id, definition.end_token_id, definition.pad_token_id
@@ -129,6 +170,7 @@ def test_roberta_three_files():
     ]
 
 
+STORED = {"tokenizer.json": documents.document()}
 BYTES = {"vocab.json": documents.numbered([*ALPHABET, "a</w>", "aa</w>"]), "merges.txt": "#version"}
 
 
@@ -139,7 +181,11 @@ BYTES = {"vocab.json": documents.numbered([*ALPHABET, "a</w>", "aa</w>"]), "merg
         (BYTES | {"merges.txt": "a a</w>"}, "</w>"),
         ({"vocab.txt": "[UNK]\n"} | config("BertJapanese"), "BertJapanese"),
         ({"vocab.txt": "[UNK]\n", "config.json": {"model_type": "esm"}}, "esm"),
-        ({"vocab.txt": "[UNK]\n"} | config("Bert", never_split=["a"]), "never_split"),
+        (STORED | config("RoFormer"), "RoFormerTokenizer"),
+        (STORED | config("ChatGLM", auto_map={"AutoTokenizer": ["a.B", None]}), "ChatGLM"),
+        (STORED | config("Llama", add_prefix_space=False), "add_prefix_space"),
+        (STORED | config("Llama", fix_mistral_regex=True), "fix_mistral_regex"),
+        (STORED | config("GPT2", fast_tokenizer_files=["a.json"]), "fast_tokenizer_files"),
     ],
 )
 def test_files_whose_rules_are_in_code_are_refused(tmp_path, written, name):

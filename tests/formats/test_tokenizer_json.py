@@ -54,6 +54,7 @@ def test_unsupported_component_is_refused_by_name(refused, name):
         (document(bpe(vocab={"a": 0, "b": 0})), "'a' and 'b' both have the id 0"),
         (document(bpe(vocab={"a": 10**12})), r"model.vocab\['a'\] must be from 0 to the limit"),
         (document(word_piece() | {"unk_token": "[UNK]"}), r"lacks '\[UNK\]'"),
+        (document(bpe(unk_token="[UNK]")), r"lacks '\[UNK\]'.*unk_token"),
         (document(unigram(vocab=[["a", math.nan]])), "not finite"),
         (document(unigram(unk_id=9999)), "model.unk_id must be below"),
         (document(normalizer=kind("Prepend")), "normalizer.prepend is missing"),
@@ -64,6 +65,15 @@ def test_unsupported_component_is_refused_by_name(refused, name):
 def test_damaged_file_says_where(damaged, message):
     with pytest.raises(TokenizerError, match=message):
         read(damaged)
+
+
+def test_absent_unknown_token_that_no_text_needs_is_accepted():
+    falls_back = document(bpe(more=documents.BYTES, byte_fallback=True, unk_token="[UNK]"))
+    all_bytes = documents.byte_document()
+    all_bytes["model"]["unk_token"] = "[UNK]"
+    for stated in falls_back, all_bytes:
+        runner, texts = running.Native(read(stated)), running.generated_texts(50)
+        running.assert_same_ids(runner, running.reference(stated), texts)
 
 
 def test_stated_ids_of_added_tokens_are_ignored_as_in_tokenizers():

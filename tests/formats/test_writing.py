@@ -14,7 +14,7 @@ from kerastok.definition import Pattern, Split
 from kerastok.definition.alphabet import ALPHABET
 from kerastok.errors import UnsupportedError
 from kerastok.formats import families, huggingface
-from kerastok.formats.tiktoken_encodings import ENCODINGS
+from kerastok.formats.tiktoken.encodings import ENCODINGS
 from tests import data
 from tests.formats import documents, models, running
 
@@ -89,7 +89,7 @@ def test_what_would_give_other_ids_is_refused_by_name():
     unigram = formats.read(documents.encoded(documents.DOCUMENTS["Unigram"]))
     single = dataclasses.replace(unigram.model, precision="float32")
     refused = {
-        "doesn't cover all bytes": families.byte_pair_definition(["a", "aa"], ["a a"]),
+        "doesn't cover all bytes": families.byte_pair_definition(["aa"], ["a a"]),
         "--match-special-tokens": families.word_piece_definition(
             ["[UNK]"], special_tokens_in_strings=False
         ),

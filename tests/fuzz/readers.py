@@ -54,12 +54,12 @@ def seeds():
 
     from kerastok import formats
     from kerastok.definition.alphabet import ALPHABET
-    from kerastok.formats import ktok_schema
+    from kerastok.formats.ktok import schema
     from tests.binary_formats import samples
     from tests.formats import documents
 
     def stored(data):
-        return {"a.ktok": json.loads(json.dumps(ktok_schema.DEFINITION.write(formats.read(data))))}
+        return {"a.ktok": json.loads(json.dumps(schema.DEFINITION.write(formats.read(data))))}
 
     model = samples.train(normalization_rule_name="identity")
     byte_pairs = samples.train(model_type="bpe", normalization_rule_name="identity")

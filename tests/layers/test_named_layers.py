@@ -57,14 +57,14 @@ def test_toy_gpt2(engine):
     with pytest.warns(UserWarning, match="doesn't cover all bytes"):
         tokenizer = kerastok.GPT2Tokenizer(TOY, TOY_MERGES, engine=engine)
     texts = ["butterfly", "butterfly, butter<|endoftext|>"]
-    assert listed(tokenizer(texts)) == [[1, 2], [1, 2, -1, -1, 1, 0]]
+    assert listed(tokenizer(texts)) == [[1, 2], [1, 2, 3, 3, 1, 0]]
     assert "unsplittable_tokens" not in tokenizer.get_config()
 
 
 def test_missing_pieces_as_strings():
     with warnings.catch_warnings(action="ignore"):
         tokenizer = kerastok.GPT2Tokenizer(TOY, TOY_MERGES, token_out_type=tf.string)
-    assert listed(tokenizer("fly,")) == [b"fly", b""]
+    assert listed(tokenizer("fly,")) == [b"fly", b"<unk>"]
 
 
 @pytest.mark.parametrize(

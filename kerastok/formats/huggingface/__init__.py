@@ -1,6 +1,59 @@
 """Hugging Face's tokenizer.json, as the `tokenizers` library reads it."""
 
-from kerastok.formats.huggingface.reader import looks_like, parse, read
+from typing import Any
+
+from kerastok.definition import AddedToken, Definition
+from kerastok.errors import UnsupportedError
+from kerastok.formats import adjust, files, parts
+from kerastok.formats.fields import Fields
+from kerastok.formats.huggingface import numbers, steps
+from kerastok.formats.huggingface.models import check_unknown_token, read_model
+from kerastok.formats.huggingface.templates import read_template
 from kerastok.formats.huggingface.writer import to_bytes
 
-__all__ = ["looks_like", "parse", "read", "to_bytes"]
+__all__ = ["looks_like", "parse", "read", "read_token", "to_bytes"]
+
+
+def parse(data: bytes) -> Any:
+    return files.parse_json(data, numbers.parse_float)
+
+
+def looks_like(value: Any) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("model"), dict)
+
+
+def read(document: Fields) -> Definition:
+    """Takes what `parse` gives. Stored padding and truncation are not applied."""
+    version = document.text("version", "1.0")
+    if version != "1.0":
+        raise UnsupportedError(
+            f"This tokenizer.json has version {version[:40]!r}, and kerastok reads '1.0'. "
+            "If it is newer, upgrade kerastok."
+        )
+    definition = Definition(
+        read_model(document.child("model")),
+        normalizer=steps.read_normalizer(document),
+        splitter=steps.read_splitter(document),
+        template=read_template(document),
+        decoder=steps.read_decoder(document),
+    )
+    check_unknown_token(document.child("model"), definition)
+    definition = adjust.add_tokens(
+        definition, map(read_token, document.children("added_tokens", []))
+    )
+    pad = document.child("padding").id("pad_id") if "padding" in document else None
+    return parts.with_marker_ids(definition, pad=pad)
+
+
+def read_token(entry: Fields, special: bool = False) -> AddedToken:
+    """The token's flags. `adjust.add_tokens` gives it its id and its normalized text."""
+    text, special = entry.text("content"), entry.flag("special", False) or special
+    return AddedToken(
+        text,
+        adjust.NO_ID,
+        special=special,
+        normalized_text=text if entry.flag("normalized", not special) else None,
+        lstrip=entry.flag("lstrip", False),
+        rstrip=entry.flag("rstrip", False),
+        single_word=entry.flag("single_word", False),
+    )

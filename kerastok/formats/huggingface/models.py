@@ -4,11 +4,12 @@ import sys
 
 from kerastok import limits
 from kerastok.compile.checks import check_limit
-from kerastok.definition import BPE, Model, Unigram, WordPiece
+from kerastok.definition import BPE, ByteLevel, Definition, Model, Unigram, WordPiece
+from kerastok.definition.alphabet import ALPHABET, UTF8_BYTES
 from kerastok.errors import TokenizerError
 from kerastok.formats import vocabulary
 from kerastok.formats.fields import Fields, check_each, wrong
-from kerastok.formats.huggingface.components import component_type, refuse
+from kerastok.formats.huggingface.steps import component_type, refuse
 
 UNKNOWN_PENALTY = 10.0
 
@@ -39,7 +40,6 @@ def _bpe(model: Fields) -> BPE:
     return BPE(
         tokens,
         merges,
-        # `tokenizers` looks for the unknown token only when a text needs it, and then fails.
         unknown_id=ids.get(model.text("unk_token", None)),
         fuse_unknown=model.flag("fuse_unk", False),
         byte_fallback=model.flag("byte_fallback", False),
@@ -48,12 +48,34 @@ def _bpe(model: Fields) -> BPE:
     )
 
 
+def check_unknown_token(model: Fields, definition: Definition) -> None:
+    """`tokenizers` looks for BPE's unknown token only when a text needs it, and then fails."""
+    bpe, unknown = definition.model, model.text("unk_token", None)
+    if not isinstance(bpe, BPE) or unknown is None or bpe.unknown_id is not None:
+        return
+    ids = model.values["vocab"]
+    if any(isinstance(s, ByteLevel) for s in definition.normalizer + definition.splitter):
+        units = [ALPHABET[byte] for byte in UTF8_BYTES]
+        if all(unit in ids and unit + bpe.end_of_word_suffix in ids for unit in units):
+            return
+    # Compiling refuses a fallback that covers only some bytes.
+    if not (bpe.byte_fallback and "<0x80>" in ids):
+        raise _lacks_unknown(unknown)
+
+
+def _lacks_unknown(token: str) -> TokenizerError:
+    return TokenizerError(
+        f"The vocabulary lacks {token[:80]!r}, which is the model's unk_token, so `tokenizers` "
+        "fails on any text that needs it. Add it to the vocabulary, or name a token that is there."
+    )
+
+
 def _word_piece(model: Fields) -> WordPiece:
     ids = model.get("vocab", dict)
     tokens = vocabulary.from_ids(ids, model.path("vocab"))
     unknown = model.text("unk_token")
     if unknown not in ids:
-        raise TokenizerError(f"The vocabulary lacks {unknown!r}, which is the model's unk_token.")
+        raise _lacks_unknown(unknown)
     max_length = model.get("max_input_chars_per_word", int)
     if max_length < 0:
         raise wrong(model.path("max_input_chars_per_word"), "0 or more", max_length)

@@ -1,13 +1,15 @@
 """The normalizers, pre-tokenizers and decoders of a tokenizer.json."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Literal, TypeVar
 
 from kerastok import definition as d
+from kerastok import limits
+from kerastok.compile.checks import check_limit
+from kerastok.errors import UnsupportedError
 from kerastok.formats import parts
 from kerastok.formats.fields import Fields
-from kerastok.formats.huggingface.components import components, read_pattern, refuse
-from kerastok.formats.ktok_codecs import BYTES
+from kerastok.formats.ktok.members import BYTES
 
 T = TypeVar("T")
 Readers = Mapping[str, Callable[[Fields], list[T]]]
@@ -20,6 +22,46 @@ BEHAVIORS: dict[str, d.Behavior] = {
     "MergedWithNext": "merged_with_next",
 }
 SPLIT_WORDS = d.Split(d.Pattern(r"\w+|[^\w\s]+", "rust"), "removed", invert=True)
+
+
+def refuse(what: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"{what} is not supported, as kerastok can't reproduce it exactly. "
+        "The `tokenizers` library runs this tokenizer."
+    )
+
+
+def components(
+    document: Fields, key: str, list_key: str, types_by_field: Mapping[str, str]
+) -> list[tuple[str, Fields]]:
+    """The stage's components with their types, in order, with sequences flattened.
+
+    Old files name no types. There the first field of `types_by_field` that is present tells it.
+    """
+
+    def walk(component: Fields) -> Iterator[tuple[str, Fields]]:
+        name = component_type(component, {list_key: "Sequence", **types_by_field})
+        if name == "Sequence":
+            for child in component.children(list_key):
+                yield from walk(child)
+        else:
+            yield name, component
+
+    found = list(walk(document.child(key))) if key in document else []
+    check_limit(f"The number of steps in the {key}", len(found), limits.MAX_STEPS)
+    return found
+
+
+def component_type(component: Fields, types_by_field: Mapping[str, str]) -> str:
+    implied = [name for field, name in types_by_field.items() if field in component]
+    return component.text("type", *implied[:1])
+
+
+def read_pattern(component: Fields) -> d.Pattern:
+    pattern = component.child("pattern")
+    if "Regex" in pattern:
+        return d.Pattern(pattern.text("Regex"), "oniguruma")
+    return d.Pattern(pattern.text("String"), "literal")
 
 
 def read_normalizer(document: Fields) -> tuple[d.Step, ...]:

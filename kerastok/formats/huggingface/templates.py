@@ -7,7 +7,7 @@ from kerastok.compile.checks import check_limit
 from kerastok.definition import Slot, Template, TextSlot, TokenSlot
 from kerastok.formats import parts
 from kerastok.formats.fields import Fields, check_id, wrong
-from kerastok.formats.huggingface.components import components, refuse
+from kerastok.formats.huggingface.steps import components, refuse
 
 # `tokenizers` tells these two apart by their fields, whatever type the file names.
 _CLS_AND_SEP = ("BertProcessing", "RobertaProcessing")

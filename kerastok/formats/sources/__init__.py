@@ -5,9 +5,11 @@ import re
 from pathlib import Path
 from typing import IO, Any
 
+from kerastok.compile.checks import collector_paused
 from kerastok.definition import Definition
 from kerastok.errors import TokenizerError
-from kerastok.formats import detect, files, folders, huggingface
+from kerastok.formats import files
+from kerastok.formats.sources import detect, folders
 
 Source = files.FilePath | bytes | bytearray | memoryview | IO[bytes]
 
@@ -16,19 +18,21 @@ _HUB_ID = re.compile(r"(\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", re.ASCII)
 _FILE_NAME = re.compile(r"\.(json|txt|model(\.v\w+)?|spm|bpe|tiktoken|ktok|kit|keras)$", re.I)
 
 
+@collector_paused()
 def read(
     source: Source,
     *,
     revision: str | None = None,
     token: str | bool | None = None,
     cache_dir: files.FilePath | None = None,
-    subfolder: str | None = None,
+    subfolder: files.FilePath | None = None,
     **options: Any,
 ) -> Definition:
     """Reads a hub id, a folder, a file, bytes or a binary file object.
 
-    `revision`, `token` and `cache_dir` serve hub ids. The `options` say what a file doesn't:
-    `pattern` and `special_tokens` for a .tiktoken file, and `lowercase` for a vocab.txt.
+    `revision`, `token` and `cache_dir` serve hub ids, and `subfolder` those and folders.
+    The `options` say what a file doesn't: `pattern` and `special_tokens` for a .tiktoken file,
+    and `lowercase` for a vocab.txt.
 
     >>> read(b"[UNK]\\ntea\\n##s\\n")
     <Definition: WordPiece, 3 ids>
@@ -36,7 +40,7 @@ def read(
     if isinstance(source, bytes | bytearray | memoryview):
         return detect.read(files.checked(bytes(source)), **options)
     if isinstance(source, str | os.PathLike):
-        place = _locate(source, revision, token, cache_dir, subfolder or "")
+        place = _locate(source, revision, token, cache_dir, subfolder)
         if isinstance(place, Path):
             return detect.read_file(place, **options)
         return folders.read(place, **options)
@@ -54,17 +58,14 @@ def tokenizer_json_path(
     revision: str | None = None,
     token: str | bool | None = None,
     cache_dir: files.FilePath | None = None,
-    subfolder: str | None = None,
+    subfolder: files.FilePath | None = None,
 ) -> Path:
     """The source's tokenizer.json on this machine, for the `tokenizers` library to open."""
-    place = _locate(source, revision, token, cache_dir, subfolder or "")
+    place = _locate(source, revision, token, cache_dir, subfolder)
     path = place if isinstance(place, Path) else place.find("tokenizer.json")
-    with files.naming(source):
-        if path is not None:
-            data = files.read_file(path)
-            if files.starts_as_json(data) and huggingface.looks_like(files.parse_json(data)):
-                return path
-        raise TokenizerError("There is no Hugging Face tokenizer.json here.")
+    if path is None or detect.tokenizer_json(path) is None:
+        raise TokenizerError(f"{os.fspath(source)}: There is no Hugging Face tokenizer.json here.")
+    return path
 
 
 def _locate(
@@ -72,13 +73,14 @@ def _locate(
     revision: str | None,
     token: str | bool | None,
     cache_dir: files.FilePath | None,
-    subfolder: str,
+    subfolder: files.FilePath | None,
 ) -> Path | folders.Folder:
     name = os.fspath(source)
+    below = "/".join(Path(subfolder or "").parts)
     if not name:
         raise FileNotFoundError("The source is empty. Give a hub id, a folder or a file.")
     if name.startswith(_HUB_PREFIX) and _HUB_ID.fullmatch(name.removeprefix(_HUB_PREFIX)):
-        return _hub_folder(name.removeprefix(_HUB_PREFIX), revision, token, cache_dir, subfolder)
+        return _hub_folder(name.removeprefix(_HUB_PREFIX), below, revision, token, cache_dir)
     if re.match(r'\s*\{\s*"', name):
         raise FileNotFoundError(
             "The source is JSON text. Give its path, or its bytes: text.encode()."
@@ -91,16 +93,20 @@ def _locate(
         )
     path = Path(os.path.expanduser(name))
     if os.path.exists(path):
-        return folders.LocalFolder(path / subfolder) if path.is_dir() else path
+        if below and not (path := path / below).is_dir():
+            raise FileNotFoundError(f"{name!r} has no subfolder {below!r}.")
+        return folders.Folder(path, str(path)) if path.is_dir() else path
     missing = f"There is no file or folder {name[:300]!r}."
+    if re.fullmatch(r"(\w[\w.-]*/){2,}\w[\w-]*", name):
+        missing += " If its first two parts are a hub id, pass the rest as `subfolder`."
     if not isinstance(source, str) or not _HUB_ID.fullmatch(name) or _FILE_NAME.search(name):
         raise FileNotFoundError(missing)
     if "/" in name and path.parent.is_dir():
         raise FileNotFoundError(f"{missing} If you mean a hub id, write '{_HUB_PREFIX}{name}'.")
-    return _hub_folder(name, revision, token, cache_dir, subfolder)
+    return _hub_folder(name, below, revision, token, cache_dir)
 
 
 def _hub_folder(*arguments: Any) -> folders.Folder:
-    from kerastok.formats.hub import HubFolder  # slow to import
+    from kerastok.formats.sources.hub import HubFolder  # slow to import
 
     return HubFolder(*arguments)

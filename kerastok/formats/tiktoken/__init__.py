@@ -4,19 +4,24 @@ import binascii
 import codecs
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from kerastok.definition import AddedToken, DecodeByteLevel, Definition
-from kerastok.errors import TokenizerError
-from kerastok.formats.parts import with_marker_ids
-from kerastok.formats.ranked import (
-    byte_pair_model,
-    byte_pair_splitter,
-    check_size,
-    start_or_end_template,
+from kerastok.definition import (
+    BPE,
+    AddedToken,
+    ByteLevel,
+    DecodeByteLevel,
+    Definition,
+    Pattern,
+    Split,
+    Step,
 )
-from kerastok.formats.tiktoken_encodings import ENCODINGS, Encoding
-from kerastok.formats.wire import damaged
+from kerastok.definition.alphabet import spell
+from kerastok.errors import TokenizerError
+from kerastok.formats.files import damaged
+from kerastok.formats.parts import start_or_end_template, with_marker_ids
+from kerastok.formats.tiktoken.encodings import ENCODINGS, Encoding
+from kerastok.formats.vocabulary import check_size
 
 _KIND = ".tiktoken file"
 # Whisper's vocabulary writes an empty token as "=".
@@ -127,3 +132,26 @@ def _added_tokens(
         # o200k_harmony has two names for one id.
         added.setdefault(token_id, AddedToken(text, token_id, matched=False))
     return tuple(added.values())
+
+
+def byte_pair_model(tokens: Sequence[bytes | None]) -> BPE:
+    """tiktoken's BPE, where a token's index is both its id and its rank."""
+    present = set(tokens)
+    for byte in range(256):
+        if bytes([byte]) not in present:
+            raise TokenizerError(
+                f"The vocabulary has no token for the byte 0x{byte:02X}, so it can't encode every "
+                "text. Check that the file is complete."
+            )
+    text = spell(b"".join(filter(None, tokens)))  # one call, as there may be 200,000 tokens
+    end = 0
+    return BPE(
+        tuple([None if t is None else text[end : (end := end + len(t))] for t in tokens]),
+        ranks=tuple([rank if token else None for rank, token in enumerate(tokens)]),
+        whole_words=True,
+    )
+
+
+def byte_pair_splitter(pattern: str) -> tuple[Step, ...]:
+    """tiktoken's words: the pattern's matches, without the text between them."""
+    return Split(Pattern(pattern, "rust"), "removed", invert=True), ByteLevel(use_regex=False)

@@ -16,7 +16,7 @@ from kerastok.definition import (
     WordPiece,
 )
 from kerastok.errors import TokenizerError, UnsupportedError
-from kerastok.formats import fast_bert_buffers
+from kerastok.formats.fast_bert import buffers
 from kerastok.formats.vocabulary import VocabularySource, read_vocabulary
 
 _CASED, _UNCASED = "fast_bert_cased", "fast_bert_uncased"
@@ -47,13 +47,13 @@ def fast_bert_definition(
         model = _model(vocab, suffix_indicator, max_bytes_per_word, unknown_token)
         splits = not no_pretokenization
     else:
-        model, splits = fast_bert_buffers.read_wordpiece(fast_wordpiece_model_buffer)
+        model, splits = buffers.read_wordpiece(fast_wordpiece_model_buffer)
     step: NamedMap | CustomMap
     if fast_bert_normalizer_model_buffer is None:
         step = NamedMap(_UNCASED if lower_case_nfd_strip_accents else _CASED)
         changes = unicode.character_map(step.name)
     else:
-        changes = fast_bert_buffers.read_normalizer(fast_bert_normalizer_model_buffer)
+        changes = buffers.read_normalizer(fast_bert_normalizer_model_buffer)
         step = _map_step(changes)
     if splits:
         _refuse_faulty_options(model)

@@ -21,7 +21,7 @@ from kerastok.definition import (
     Step,
     UnicodeForm,
 )
-from kerastok.formats.kitoken_wire import Variant, unsupported
+from kerastok.formats.kitoken.wire import Variant, unsupported
 from kerastok.limits import MAX_TEXT_BYTES
 
 ESCAPE_SPACES = Replace(Pattern(" ", "literal"), "▁")

@@ -7,9 +7,9 @@ import struct
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from kerastok.errors import UnsupportedError
-from kerastok.formats.ranked import check_size
-from kerastok.formats.wire import Cursor
+from kerastok.errors import TokenizerError, UnsupportedError
+from kerastok.formats.files import damaged
+from kerastok.formats.vocabulary import check_size
 from kerastok.limits import MAX_STEPS, MAX_VOCABULARY_SIZE
 
 KIND = "kitoken file"
@@ -17,6 +17,52 @@ MAGIC = b"kitoken"
 VERSION = b"\0\1"
 
 _MAX_ENTRIES = 1 << 16
+
+
+class Cursor:
+    r"""Reads `data` from the left.
+
+    >>> cursor = Cursor(b"\xac\x02\x03tea")
+    >>> cursor.varint(), cursor.text(), cursor.at_end()
+    (300, 'tea', True)
+    """
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        self.position = 0
+
+    def damaged(self, cause: str) -> TokenizerError:
+        return damaged(KIND, cause)
+
+    def at_end(self) -> bool:
+        return self.position >= len(self.data)
+
+    def take(self, size: int) -> bytes:
+        start = self.position
+        self.position += size
+        if self.position > len(self.data):
+            raise self.damaged("it is cut short, in the middle of a value")
+        return self.data[start : self.position]
+
+    def varint(self) -> int:
+        value = shift = 0
+        for byte in self.data[self.position : self.position + 10]:
+            self.position += 1
+            value |= (byte & 0x7F) << shift
+            if byte < 0x80:
+                return value
+            shift += 7
+        raise self.damaged("it is cut short, or has a number that doesn't end")
+
+    def sized(self) -> bytes:
+        return self.take(self.varint())
+
+    def text(self) -> str:
+        try:
+            return self.sized().decode()
+        except UnicodeDecodeError as error:
+            raise self.damaged(f"the text {error.object[:40]!r} is not UTF-8") from None
+
 
 Reader = Callable[[Cursor], Any]
 
@@ -199,7 +245,7 @@ _DEFINITION = _record(
 
 
 def parse(data: bytes) -> Kit:
-    cursor = Cursor(data, KIND)
+    cursor = Cursor(data)
     if cursor.take(len(MAGIC)) != MAGIC:
         raise cursor.damaged(f"it doesn't start with {MAGIC!r}")
     if (version := cursor.take(len(VERSION))) != VERSION:

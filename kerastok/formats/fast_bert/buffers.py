@@ -1,16 +1,20 @@
 """Reads the two flatbuffers that tensorflow-text builds for its FastBertTokenizer."""
 
+import contextlib
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
+from flatbuffers import number_types
+from flatbuffers.table import Table
 from numpy.typing import NDArray
 
 from kerastok import limits
 from kerastok.compile.checks import check_limit
 from kerastok.definition import WordPiece
-from kerastok.formats.wire import Cursor
+from kerastok.errors import TokenizerError
+from kerastok.formats.files import damaged
 
 # The field numbers of FastWordpieceTokenizerConfig.
 _TRIE, _SUFFIX_ROOT, _MAX_BYTES, _INDICATOR, _UNKNOWN, _UNKNOWN_ID = 0, 3, 4, 5, 6, 7
@@ -58,21 +62,18 @@ def read_wordpiece(data: bytes) -> tuple[WordPiece, bool]:
     model = WordPiece(
         vocabulary, unknown_id, table.decode(indicator), table.number(_MAX_BYTES), "byte"
     )
-    return model, bool(table.number(_END_TO_END, "<B"))
+    return model, bool(table.number(_END_TO_END, number_types.BoolFlags))
 
 
 def _listed_tokens(table: "_Table", indicator: bytes) -> Iterator[str]:
-    start, count = table.extent(_TOKENS, 4)
     is_suffix = table.vector(_IS_SUFFIX, "u1").tolist()
-    if len(is_suffix) != count:
+    if len(is_suffix) != len(table.vector(_TOKENS, "<u4")):
         raise table.damaged("its lists of tokens differ in length")
-    for index in range(count):
-        position = table.follow(start + 4 * index)
-        size = table.unpack("<I", position)
-        if size > _MAX_TOKEN_BYTES + len(indicator):
+    for index, suffix in enumerate(is_suffix):
+        token = table.listed_string(_TOKENS, index)
+        if len(token) > _MAX_TOKEN_BYTES + len(indicator):
             raise table.damaged("a token is too long")
-        table.position = position + 4
-        yield table.decode(indicator * bool(is_suffix[index]) + table.take(size))
+        yield table.decode(indicator * bool(suffix) + token)
 
 
 def read_normalizer(data: bytes) -> dict[int, str]:
@@ -91,49 +92,47 @@ def read_normalizer(data: bytes) -> dict[int, str]:
     return changes
 
 
-class _Table(Cursor):
-    """A flatbuffer's root table, with every position checked."""
+class _Table:
+    """A flatbuffer's root table. The library doesn't verify, so a bad position fails on reading."""
 
     def __init__(self, data: bytes, kind: str) -> None:
-        super().__init__(data, kind)
         check_limit(f"The size of {kind} in bytes", len(data), limits.MAX_FILE_BYTES)
-        self._root = self.follow(0)
-        self._fields = self._root - self.unpack("<i", self._root)
+        self._kind = kind
+        self._table = Table(data, int.from_bytes(data[:4], "little"))
 
-    def unpack(self, layout: str, position: int) -> int:
-        if not 0 <= position <= len(self.data) - struct.calcsize(layout):
-            raise self.damaged("it is cut short, or is another kind of data")
-        return int(struct.unpack_from(layout, self.data, position)[0])
+    def damaged(self, cause: str) -> TokenizerError:
+        return damaged(self._kind, cause)
 
-    def follow(self, position: int) -> int:
-        return position + self.unpack("<I", position)
+    @contextlib.contextmanager
+    def _field(self, field: int) -> Iterator[int]:
+        """The field's offset in the table, or 0 if it is absent."""
+        try:
+            yield self._table.Offset(4 + 2 * field)
+        except (struct.error, TypeError, ValueError):
+            raise self.damaged("it is cut short, or is another kind of data") from None
 
-    def _field(self, field: int) -> int | None:
-        slot = 4 + 2 * field
-        offset = slot < self.unpack("<H", self._fields) and self.unpack("<H", self._fields + slot)
-        return self._root + offset if offset else None
-
-    def number(self, field: int, layout: str = "<I") -> int:
-        position = self._field(field)
-        return 0 if position is None else self.unpack(layout, position)
-
-    def extent(self, field: int, item_size: int) -> tuple[int, int]:
-        """Where a vector's items start, and how many there are."""
-        position = self._field(field)
-        if position is None:
-            return 0, 0
-        start = self.follow(position)
-        count = self.unpack("<I", start)
-        if start + 4 + count * item_size > len(self.data):
-            raise self.damaged("it is cut short, or is another kind of data")
-        return start + 4, count
+    def number(self, field: int, flags: type = number_types.Uint32Flags) -> int:
+        with self._field(field) as offset:
+            return offset and self._table.Get(flags, self._table.Pos + offset)
 
     def vector(self, field: int, dtype: str) -> NDArray:
-        start, count = self.extent(field, np.dtype(dtype).itemsize)
-        return np.frombuffer(self.data, dtype, count, start)
+        with self._field(field) as offset:
+            table = self._table
+            count, start = (table.VectorLen(offset), table.Vector(offset)) if offset else (0, 0)
+            return np.frombuffer(table.Bytes, dtype, count, start)
 
     def string(self, field: int) -> bytes:
         return self.vector(field, "u1").tobytes()
+
+    def listed_string(self, field: int, index: int) -> bytes:
+        with self._field(field) as offset:
+            return self._table.String(self._table.Vector(offset) + 4 * index)
+
+    def decode(self, data: bytes) -> str:
+        try:
+            return data.decode()
+        except UnicodeDecodeError:
+            raise self.damaged(f"the text {data[:40]!r} is not UTF-8") from None
 
 
 class _Trie:

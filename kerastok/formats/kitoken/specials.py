@@ -10,11 +10,11 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from kerastok.definition import AddedToken, Pattern, Slot, Split, Template, TextSlot, TokenSlot
-from kerastok.formats.kitoken_steps import escape
-from kerastok.formats.kitoken_wire import KIND, Kit, Special, unsupported
-from kerastok.formats.parts import roberta_template
-from kerastok.formats.ranked import check_size, start_or_end_template
-from kerastok.formats.wire import damaged
+from kerastok.formats.files import damaged
+from kerastok.formats.kitoken.steps import escape
+from kerastok.formats.kitoken.wire import KIND, Kit, Special, unsupported
+from kerastok.formats.parts import roberta_template, start_or_end_template
+from kerastok.formats.vocabulary import check_size
 
 _NO_ID = 0xFFFFFFFF  # what kitoken makes of SentencePiece's -1
 _MAX_LENGTH = 128

@@ -7,7 +7,8 @@ import zlib
 from kerastok import limits
 from kerastok.definition import Definition
 from kerastok.errors import TokenizerError
-from kerastok.formats import files, ktok_schema
+from kerastok.formats import files
+from kerastok.formats.ktok import schema
 
 MAGIC = b"\x89KTOK\r\n\x1a"
 VERSION = 1
@@ -27,7 +28,7 @@ def to_bytes(definition: Definition) -> bytes:
     >>> from_bytes(to_bytes(definition)) == definition
     True
     """
-    document = ktok_schema.DEFINITION.write(definition)
+    document = schema.DEFINITION.write(definition)
     text = json.dumps(document, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
     _check_decompressed_size(len(text))
     body = zlib.compress(text, _LEVEL)
@@ -36,7 +37,7 @@ def to_bytes(definition: Definition) -> bytes:
 
 def from_bytes(data: bytes) -> Definition:
     document = files.parse_json(_decompress(_checked_body(files.checked(data))))
-    return ktok_schema.DEFINITION.read(document, "definition")
+    return schema.DEFINITION.read(document, "definition")
 
 
 def _checked_body(data: bytes) -> bytes:

@@ -5,12 +5,12 @@ import re
 import numpy as np
 
 from kerastok.definition import BPE, Unigram, Vocabulary, WordPiece
-from kerastok.definition.alphabet import spell
-from kerastok.formats.kitoken_wire import KIND, Kit, unsupported
-from kerastok.formats.ranked import check_merges_start_from_tokens, check_size
-from kerastok.formats.wire import damaged
+from kerastok.definition.alphabet import UTF8_BYTES, spell
+from kerastok.formats.files import damaged
+from kerastok.formats.kitoken.wire import KIND, Kit, unsupported
+from kerastok.formats.parts import check_merges_start_from_tokens
+from kerastok.formats.vocabulary import check_size
 
-_UTF8_BYTES = [*range(0xC0), *range(0xC2, 0xF5)]
 _BYTE_NAME = re.compile(rb"<0x[0-9A-Fa-f]{2}>")
 # Scores that are multiples of this add up without rounding, in kitoken's order and in ours.
 _SCORE_STEP = 2.0**-28
@@ -83,7 +83,7 @@ def word_piece(kit: Kit, tokens: list[bytes | None]) -> WordPiece:
 
 def _missing_bytes(tokens: list[bytes | None]) -> list[int]:
     present = set(tokens)
-    return [byte for byte in _UTF8_BYTES if bytes([byte]) not in present]
+    return [byte for byte in UTF8_BYTES if bytes([byte]) not in present]
 
 
 def _ranks(kit: Kit, size: int) -> tuple[int | None, ...]:

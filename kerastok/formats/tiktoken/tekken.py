@@ -8,14 +8,10 @@ from typing import Any
 
 from kerastok.definition import AddedToken, DecodeByteLevel, Definition
 from kerastok.formats.fields import Fields, check_each
-from kerastok.formats.parts import with_marker_ids
-from kerastok.formats.ranked import (
-    byte_pair_model,
-    byte_pair_splitter,
-    check_size,
-    start_or_end_template,
-)
-from kerastok.formats.wire import damaged
+from kerastok.formats.files import damaged
+from kerastok.formats.parts import start_or_end_template, with_marker_ids
+from kerastok.formats.tiktoken import byte_pair_model, byte_pair_splitter
+from kerastok.formats.vocabulary import check_size
 
 _damaged = functools.partial(damaged, "Tekken file")
 

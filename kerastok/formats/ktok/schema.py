@@ -6,7 +6,7 @@ the meaning of the files without it. docs/formats.md lists this table.
 
 from kerastok import definition as d
 from kerastok import limits
-from kerastok.formats.ktok_codecs import (
+from kerastok.formats.ktok.members import (
     BYTES,
     CHARACTER,
     COUNT,

@@ -14,8 +14,8 @@ from kerastok.definition import (
     Pattern,
     Split,
 )
-from kerastok.formats import kitoken_models, kitoken_specials, kitoken_steps
-from kerastok.formats.kitoken_wire import MAGIC, Kit, parse, unsupported
+from kerastok.formats.kitoken import models, specials, steps
+from kerastok.formats.kitoken.wire import MAGIC, Kit, parse, unsupported
 from kerastok.formats.parts import with_marker_ids
 
 _BERT_PUNCTUATION = Split(
@@ -40,10 +40,10 @@ def read(data: bytes) -> Definition:
     kit = parse(data)
     if any(kit.template_texts("WordEnd")):
         raise unsupported("WordEnd suffix")
-    added_tokens = kitoken_specials.added_tokens(kit)
-    normalizer = kitoken_specials.cuts(kit) + kitoken_steps.normalizer(kit.normalization)
-    splitter = kitoken_steps.splitter(kit.split)
-    tokens = kitoken_models.tokens_by_id(kit)
+    added_tokens = specials.added_tokens(kit)
+    normalizer = specials.cuts(kit) + steps.normalizer(kit.normalization)
+    splitter = steps.splitter(kit.split)
+    tokens = models.tokens_by_id(kit)
     _refuse_shared_ids(added_tokens, tokens)
     model = _model(kit, tokens, splitter)
     return with_marker_ids(
@@ -52,7 +52,7 @@ def read(data: bytes) -> Definition:
             added_tokens,
             normalizer,
             (*splitter, ByteLevel(use_regex=False)) if _is_over_bytes(kit) else splitter,
-            kitoken_specials.template(kit, added_tokens),
+            specials.template(kit, added_tokens),
             _decoder(kit),
         )
     )
@@ -75,30 +75,30 @@ def _model(kit: Kit, tokens: list[bytes | None], splitter: tuple[Split, ...]) ->
         # kitoken never starts a word with a "##" token. After BERT's split, no word could.
         if prefix != ["##"] or _BERT_PUNCTUATION not in splitter or fuse_unknown:
             raise unsupported("WordPiece model without BERT's prefix and punctuation split")
-        return kitoken_models.word_piece(kit, tokens)
+        return models.word_piece(kit, tokens)
     if any(prefix):
         raise unsupported(f"WordContinuation prefix in a {kit.model.name} model")
     if kit.model.name == "Unigram":
-        return kitoken_models.unigram(kit, tokens, fuse_unknown)
+        return models.unigram(kit, tokens, fuse_unknown)
     if _is_over_bytes(kit):
-        return kitoken_models.over_bytes(kit, tokens)
-    return kitoken_models.over_characters(kit, tokens, fuse_unknown)
+        return models.over_bytes(kit, tokens)
+    return models.over_characters(kit, tokens, fuse_unknown)
 
 
 def _fuses_unknown(kit: Kit, tokens: list[bytes | None], splitter: tuple[Split, ...]) -> bool:
     """kitoken collapses unknown tokens across words too, so no word may start with one."""
     # As with a tokenizer.json, stored padding and truncation are not applied.
-    steps = [step for step in kit.processing if step.name not in ("Pad", "Truncate")]
-    if not steps:
+    processing = [step for step in kit.processing if step.name not in ("Pad", "Truncate")]
+    if not processing:
         return False
-    if kit.unknown is None or any(step != ("Collapse", (kit.unknown.id,)) for step in steps):
-        raise unsupported(f"{steps[-1].name} processing of the id {steps[-1].fields[0]}")
+    if kit.unknown is None or any(step != ("Collapse", (kit.unknown.id,)) for step in processing):
+        raise unsupported(f"{processing[-1].name} processing of the id {processing[-1].fields[0]}")
 
-    ending = kitoken_steps.normalizer(kit.normalization[-2:-1])
-    marks_words = ending == (kitoken_steps.ESCAPE_SPACES,) and (
-        kitoken_steps.prefix_of(kit.normalization[-1]) == "▁"
+    ending = steps.normalizer(kit.normalization[-2:-1])
+    marks_words = ending == (steps.ESCAPE_SPACES,) and (
+        steps.prefix_of(kit.normalization[-1]) == "▁"
     )
-    never_found = kitoken_specials.is_plain_text(kit.unknown, kit) or (
+    never_found = specials.is_plain_text(kit.unknown, kit) or (
         marks_words and " " in kit.unknown.text and not kit.unknown.extract
     )
     covers_all_text = _is_over_bytes(kit) or kit.first_fallback == "Bytes"
@@ -114,7 +114,7 @@ def _decoder(kit: Kit) -> tuple[DecodeStep, ...]:
     if kit.model.name == "WordPiece":
         return (DecodeWordPiece(cleanup=_BERT_CLEANUP in kit.decoding),)
     if not _is_over_bytes(kit):
-        return kitoken_steps.text_decoder(kit.decoding, kit.first_fallback == "Bytes")
+        return steps.text_decoder(kit.decoding, kit.first_fallback == "Bytes")
     if kit.decoding:
         raise unsupported(f"{kit.decoding[0].name} decoding after a BytePair model over bytes")
     return (DecodeByteLevel(added_tokens_raw=True),)

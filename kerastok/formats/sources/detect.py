@@ -1,9 +1,6 @@
 """Tells a single file's format from its content."""
 
-import contextlib
-import gc
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from kerastok.definition import Definition, Vocabulary
@@ -15,10 +12,11 @@ from kerastok.formats import (
     kitoken,
     ktok,
     sentencepiece,
-    tekken,
     tiktoken,
     vocabulary,
 )
+from kerastok.formats.fields import Fields
+from kerastok.formats.tiktoken import tekken
 
 _KNOWN = (
     "kerastok reads tokenizer.json, SentencePiece, tiktoken, Tekken, kitoken and .ktok files, "
@@ -39,19 +37,6 @@ def read_file(path: files.FilePath, **options: Any) -> Definition:
             raise
 
 
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A large vocabulary's many small lists set off collections that would double the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_collector_paused()
 def read(data: bytes, **options: Any) -> Definition:
     if len(data) < len(b"[UNK]"):
         raise TokenizerError(
@@ -73,9 +58,17 @@ def read(data: bytes, **options: Any) -> Definition:
         return tiktoken.read(data, **check_options(options, "pattern", "special_tokens"))
     if re.search(rb"(^|[\r\n]|\xef\xbb\xbf)\[UNK\][ \t]*([\r\n]|$)", data):
         tokens = vocabulary.parse_vocabulary(data)
-        return bare_word_piece(tokens, **check_options(options, "lowercase"))
+        return _bare_word_piece(tokens, **check_options(options, "lowercase"))
     files.refuse_wide_text(data)
     raise _explain(data)
+
+
+def tokenizer_json(path: files.FilePath) -> Fields | None:
+    """The file parsed, if it is a Hugging Face tokenizer.json."""
+    with files.naming(path):
+        data = files.read_file(path)
+        value = huggingface.parse(data) if files.starts_as_json(data) else None
+    return Fields(value) if huggingface.looks_like(value) else None
 
 
 def check_options(options: dict[str, Any], *allowed: str) -> dict[str, Any]:
@@ -89,24 +82,18 @@ def check_options(options: dict[str, Any], *allowed: str) -> dict[str, Any]:
     return given
 
 
-def bare_word_piece(tokens: Vocabulary, lowercase: bool | None = None) -> Definition:
+def _bare_word_piece(tokens: Vocabulary, lowercase: bool | None = None) -> Definition:
     """BERT, if the vocabulary has its special tokens."""
     if lowercase is None:
-        lowercase = is_uncased(tokens)
+        lowercase = families.is_uncased(tokens)
     if set(families.BERT_TOKENS) <= set(tokens):
         return families.bert_definition(tokens, lowercase=lowercase)
     return families.word_piece_definition(tokens, lowercase=lowercase, strip_accents=lowercase)
 
 
-def is_uncased(tokens: Vocabulary) -> bool:
-    """Whether no word has a capital letter. Tokens in brackets, such as [UNK], are not words."""
-    words = (token for token in tokens if token and token[0] not in "[<")
-    return re.search("[A-Z]", "".join(words)) is None
-
-
 def _read_json(value: Any) -> Definition:
     if huggingface.looks_like(value):
-        return huggingface.read(value)
+        return huggingface.read(Fields(value))
     if tekken.looks_like(value):
         return tekken.read(value)
     if isinstance(value, dict) and value.keys() & _SETTINGS:
