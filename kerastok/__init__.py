@@ -1,6 +1,6 @@
 """Keras layers that turn text into exactly the token ids a model was trained on.
 
-Names are imported on first use, so that reading and converting files never loads TensorFlow.
+Names are imported on first use, so that a Codec and the command never load TensorFlow.
 """
 
 import importlib
@@ -10,6 +10,7 @@ from kerastok.errors import TokenizerError, UnsupportedError
 from kerastok.registration import LAYER_NAMES, register_when_keras_loads
 
 if TYPE_CHECKING:
+    from kerastok.core.codec import Codec
     from kerastok.dataset import tokenize_dataset
     from kerastok.dataset.reading import read_tokens
     from kerastok.export import export_tflite
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 __all__ = [
     "BertTokenizer",
     "BytePairTokenizer",
+    "Codec",
     "Embedding",
     "FastBertTokenizer",
     "GPT2Tokenizer",
@@ -44,6 +46,7 @@ __all__ = [
 
 _MODULES = {
     **dict.fromkeys((*LAYER_NAMES, "load"), "kerastok.layers"),
+    "Codec": "kerastok.core.codec",
     "export_tflite": "kerastok.export",
     "read_tokens": "kerastok.dataset.reading",
     "tokenize_dataset": "kerastok.dataset",

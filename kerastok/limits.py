@@ -17,3 +17,4 @@ MAX_TEMPLATE_LENGTH = 256
 MAX_CHAT_TEMPLATE_BYTES = 1 << 20
 MAX_CHARSMAP_BYTES = 2 << 20
 MAX_EXPORT_BYTES = 1 << 20  # export_tflite's max_bytes
+MAX_SEQUENCE_LENGTH = 1_000_000_000  # the kernel counts a row in int32

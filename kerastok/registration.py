@@ -43,7 +43,7 @@ class _StandIn:
 
 
 def _register(keras: ModuleType) -> None:
-    for name in LAYER_NAMES:
+    for name in (*LAYER_NAMES, "PaddingMask"):
         keras.saving.get_custom_objects().setdefault(f"{PACKAGE}>{name}", _StandIn(name))
 
 

@@ -2,7 +2,8 @@ import keras
 import pytest
 import tensorflow as tf
 
-from kerastok import private_api
+from kerastok.graph import private_api
+from kerastok.layers import keras_internals
 
 
 def test_only_the_saved_trace_is_saving(tmp_path):
@@ -36,9 +37,9 @@ def test_ragged_rows_equal_the_public_factory():
 
 def test_keras_reads_an_attached_mask():
     values, mask = tf.constant([[[1.0], [5.0]]]), tf.constant([[True, False]])
-    assert private_api.attached_mask(values) is None
-    private_api.attach_mask(values, mask)
-    assert private_api.attached_mask(values) is mask
+    assert keras_internals.attached_mask(values) is None
+    keras_internals.attach_mask(values, mask)
+    assert keras_internals.attached_mask(values) is mask
     assert keras.layers.GlobalAveragePooling1D()(values).numpy().tolist() == [[1.0]]
 
 
@@ -61,13 +62,13 @@ def test_all_layers_finds_nested_ones():
     dense = keras.layers.Dense(1)
     inner = keras.Sequential([dense])
     outer = keras.Sequential([inner])
-    assert set(private_api.all_layers(outer)) == {outer, inner, dense}
+    assert set(keras_internals.all_layers(outer)) == {outer, inner, dense}
 
 
 def test_symbolic_outputs_lists_each_call():
     dense = keras.layers.Dense(1)
     first, second = dense(keras.Input((1,))), dense(keras.Input((1,)))
-    assert [id(tensor) for (tensor,) in private_api.symbolic_outputs(dense)] == [
+    assert [id(tensor) for (tensor,) in keras_internals.symbolic_outputs(dense)] == [
         id(first),
         id(second),
     ]

@@ -32,42 +32,41 @@ def add_parser(subparsers: Any) -> None:
         "--whole", action="store_true", help="take all ids as one text, and add no newline to it"
     )
     parser.add_argument(
-        "--skip-special-tokens", action="store_true", help="leave out tokens such as [CLS]"
+        "--skip-special-tokens",
+        action="store_true",
+        help="leave out tokens such as [CLS], and ids that have no token",
     )
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    import numpy as np
-
-    from kerastok.core.streaming import check_ids
-    from kerastok.graph.eager import eager_engine
-
-    compiled = source.read(arguments)
-    engine = eager_engine(compiled)
-    ending = b"" if arguments.whole else b"\n"
+    codec = source.read(arguments)
+    skip, ending = arguments.skip_special_tokens, "" if arguments.whole else "\n"
     lines_done = 0
     for lines in _batches(arguments):
-        ids: list[int] = []
-        row_splits = [0]
-        for number, line in enumerate(lines, lines_done + 1):
-            try:
-                row = list(map(_parse_id, _WORD.findall(line)))
-                check_ids(compiled.decode, row)
-            except ValueError as error:
-                place = "" if arguments.inputs or arguments.whole else f"Line {number}: "
-                raise ValueError(f"{place}{error}") from None
-            ids += row
-            row_splits.append(len(ids))
+        try:
+            texts = _decode(codec, lines, skip)
+        except ValueError:
+            if not (arguments.inputs or arguments.whole):
+                _name_bad_line(codec, lines, skip, lines_done)
+            raise
         lines_done += len(lines)
-        texts = engine.detokenize(
-            np.array(ids, np.int32),
-            np.array(row_splits),
-            skip_special_tokens=arguments.skip_special_tokens,
-        )
-        data = b"".join(text + ending for text in texts)
-        streams.write(harmless(data.decode(), "\n\t").encode() if sys.stdout.isatty() else data)
+        text = "".join(text + ending for text in texts)
+        streams.write((harmless(text, "\n\t") if sys.stdout.isatty() else text).encode())
     return 0
+
+
+def _decode(codec: Any, lines: list[bytes], skip_special_tokens: bool) -> list[str]:
+    rows = [list(map(_parse_id, _WORD.findall(line))) for line in lines]
+    return codec.detokenize(rows, skip_special_tokens)
+
+
+def _name_bad_line(codec: Any, lines: list[bytes], skip_special_tokens: bool, before: int) -> None:
+    for number, line in enumerate(lines, before + 1):
+        try:
+            _decode(codec, [line], skip_special_tokens)
+        except ValueError as error:
+            raise ValueError(f"Line {number}: {error}") from None
 
 
 def _batches(arguments: argparse.Namespace) -> Iterable[list[bytes]]:

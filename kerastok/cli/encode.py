@@ -1,20 +1,15 @@
 """`kerastok encode`: turns text into ids."""
 
 import argparse
-import itertools
 import json
 import os
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kerastok.cli import source, streams
 from kerastok.core.view import TokenView
-
-if TYPE_CHECKING:
-    from kerastok.definition import Vocabulary
-    from kerastok.kernel import Batch
 
 _EXAMPLES = """examples:
   kerastok encode openai-community/gpt2 "Hello, world"
@@ -57,23 +52,17 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from kerastok.graph.eager import eager_engine
-
     if arguments.whole and arguments.inputs:
         raise ValueError("--whole reads standard input. Leave out either it or TEXT.")
     form = arguments.format or ("view" if sys.stdout.isatty() else "ids")
-    compiled = source.read(arguments, arguments.split_special_tokens)
-    engine = eager_engine(compiled)
-    vocabulary = compiled.definition.vocabulary()
+    template = not arguments.no_special_tokens
+    codec = source.read(arguments, arguments.split_special_tokens, add_special_tokens=template)
     for texts in _batches(arguments):
-        batch = engine.tokenize_texts(
-            texts, template=not arguments.no_special_tokens, unit=None if form == "ids" else "char"
-        )
         if form == "ids":
-            lines = (" ".join(map(str, ids)) for ids in _rows(batch, batch.ids))
+            lines = (" ".join(map(str, ids)) for ids in codec.tokenize(texts).to_list())
         else:
             show = _as_view if form == "view" else _as_json
-            lines = (show(text, row) for text, row in _described(texts, batch, vocabulary))
+            lines = (show(text, row) for text, row in _described(codec, texts))
         streams.write("".join(f"{line}\n" for line in lines).encode())
     return 0
 
@@ -84,17 +73,10 @@ def _batches(arguments: argparse.Namespace) -> Iterable[list[bytes]]:
     return [[streams.read_whole()]] if arguments.whole else streams.read_lines()
 
 
-def _rows(batch: "Batch", column: Any) -> Iterator[list[int]]:
-    for start, end in itertools.pairwise(batch.row_splits.tolist()):
-        yield column[start:end].tolist()
-
-
-def _described(
-    texts: list[bytes], batch: "Batch", vocabulary: "Vocabulary"
-) -> Iterator[tuple[str, dict[str, Any]]]:
-    columns = (_rows(batch, column) for column in (batch.ids, batch.starts, batch.ends))
+def _described(codec: Any, texts: list[bytes]) -> Iterator[tuple[str, dict[str, Any]]]:
+    columns = (column.to_list() for column in codec.tokenize_with_offsets(texts, "char"))
     for text, ids, starts, ends in zip(texts, *columns, strict=True):
-        tokens = [vocabulary[id] if id >= 0 else None for id in ids]
+        tokens = [codec.id_to_token(id) if id >= 0 else None for id in ids]
         row = {"ids": ids, "tokens": tokens, "starts": starts, "ends": ends}
         yield text.decode("utf-8", "replace"), row
 

@@ -77,7 +77,7 @@ def _tokenizer(arguments: argparse.Namespace) -> Any:
         definition,
         sequence_length=arguments.sequence_length,
         add_special_tokens=not arguments.no_special_tokens,
-        split_special_tokens=arguments.split_special_tokens,
+        split_special_tokens=arguments.split_special_tokens or None,
     )
 
 

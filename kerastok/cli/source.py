@@ -1,19 +1,19 @@
 """The arguments that name a tokenizer."""
 
 import argparse
-import dataclasses
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kerastok.compile import Compiled
+    from kerastok.core.codec import Codec
 
-OPTIONS = ("revision", "cache_dir", "pattern", "special_token", "lowercase")
+OPTIONS = ("revision", "subfolder", "cache_dir", "pattern", "special_token", "lowercase")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="SOURCE", help="a hub id, a folder or a file")
     group = parser.add_argument_group("reading SOURCE (a hub token comes from HF_TOKEN)")
     group.add_argument("--revision", help="a hub model's branch, tag or commit")
+    group.add_argument("--subfolder", help="where the tokenizer lies in a model or folder")
     group.add_argument("--cache-dir", metavar="FOLDER", help="where hub files are kept")
     group.add_argument("--pattern", help="the split pattern of an unknown .tiktoken file")
     group.add_argument(
@@ -30,22 +30,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def read(arguments: argparse.Namespace, split_special_tokens: bool = False) -> "Compiled":
-    """Compiles the source, which checks it as a layer would."""
+def read(
+    arguments: argparse.Namespace, split_special_tokens: bool = False, **options: Any
+) -> "Codec":
     from kerastok import formats
-    from kerastok.compile import Compiled
+    from kerastok.core.codec import Codec
     from kerastok.formats.files import naming
 
+    given = {name: getattr(arguments, name) for name in OPTIONS}
+    special_tokens = given.pop("special_token")
     definition = formats.read(
-        arguments.source,
-        revision=arguments.revision,
-        cache_dir=arguments.cache_dir,
-        pattern=arguments.pattern,
-        special_tokens=arguments.special_token and dict(arguments.special_token),
-        lowercase=arguments.lowercase,
+        arguments.source, special_tokens=special_tokens and dict(special_tokens), **given
     )
     with naming(arguments.source):
-        return Compiled(dataclasses.replace(definition, split_special_tokens=split_special_tokens))
+        return Codec(definition, split_special_tokens=split_special_tokens or None, **options)
 
 
 def _special_token(argument: str) -> tuple[str, int]:

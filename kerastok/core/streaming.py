@@ -2,16 +2,17 @@
 
 import codecs
 import operator
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from kerastok.compile import Compiled
-from kerastok.compile.tables import ByteRepair, DecodeTables, IdFlag, Strings
+from kerastok.compile.tables import ByteRepair, IdFlag, Strings
+from kerastok.core.vocabulary import refuse_id
 
 _Utf8Decoder = codecs.getincrementaldecoder("utf-8")
 _REPLACEMENT = "\ufffd".encode()
+_UNUSED, _SPECIAL = IdFlag.UNUSED.value, IdFlag.SPECIAL.value
 
 
 class DecodeStream:
@@ -28,7 +29,7 @@ class DecodeStream:
 
     def __init__(self, compiled: Compiled, skip_special_tokens: bool = False) -> None:
         self._tables = compiled.decode
-        self._skipped = IdFlag.SPECIAL.value if skip_special_tokens else 0
+        self._skips_special = bool(skip_special_tokens)
         self._restart()
 
     def _restart(self) -> None:
@@ -39,7 +40,7 @@ class DecodeStream:
 
     def step(self, ids: Any) -> str:
         """Takes one id, or a list or vector of them. A bad id leaves the stream as it was."""
-        kept = [id for id in self._checked(ids) if not self._tables.flags[id] & self._skipped]
+        kept = list(filter(self._is_kept, [ids] if type(ids) is int else _integers(ids)))
         return self._text.decode(b"".join(map(self._take, kept)))
 
     def flush(self) -> str:
@@ -49,16 +50,12 @@ class DecodeStream:
         self._restart()
         return text
 
-    def _checked(self, ids: Any) -> list[int]:
-        values = ids.tolist() if hasattr(ids, "tolist") else np.asarray(ids, object).tolist()
-        try:
-            checked = list(map(operator.index, values if isinstance(values, list) else [values]))
-        except TypeError:
-            raise TypeError(
-                "step takes one integer id or a flat list of them. Use one stream for each text."
-            ) from None
-        check_ids(self._tables, checked)
-        return checked
+    def _is_kept(self, id: int) -> bool:
+        size = len(self._tables.flags)
+        flags = self._tables.flags.item(id) if 0 <= id < size else _UNUSED
+        if self._skips_special:
+            return not flags & (_UNUSED | _SPECIAL)
+        return not flags & _UNUSED or refuse_id(id, size)
 
     def _take(self, id: int) -> bytes:
         tables = self._tables
@@ -124,11 +121,14 @@ class _ByteRun:
         return _REPLACEMENT * count
 
 
-def check_ids(tables: DecodeTables, ids: Iterable[int]) -> None:
-    size = len(tables.flags)
-    for id in ids:
-        if not 0 <= id < size or tables.flags[id] & IdFlag.UNUSED.value:
-            raise ValueError(f"No token has the id {id}; the vocabulary has {size} ids.")
+def _integers(ids: Any) -> list[int]:
+    values = ids.tolist() if hasattr(ids, "tolist") else np.asarray(ids, object).tolist()
+    try:
+        return list(map(operator.index, values if isinstance(values, list) else [values]))
+    except TypeError:
+        raise TypeError(
+            "step takes one integer id or a flat list of them. Use one stream for each text."
+        ) from None
 
 
 def _string(strings: Strings, index: int) -> bytes:

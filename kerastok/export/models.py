@@ -10,12 +10,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from kerastok import private_api
 from kerastok.export import scopes, texts
 from kerastok.export.errors import ExportError
 from kerastok.export.signature import Arrays, Example, Signature, Tensors
 from kerastok.export.stand_ins import StandIns
-from kerastok.layers import Tokenizer
+from kerastok.layers import Tokenizer, keras_internals
 
 NAME = "predict"
 
@@ -23,7 +22,7 @@ NAME = "predict"
 def signature(model: keras.Model, max_bytes: int | None) -> Signature:
     if not model.built:
         raise ValueError(f"The model {model.name!r} has no weights yet. Fit it or call it first.")
-    if not any(isinstance(layer, Tokenizer) for layer in private_api.all_layers(model)):
+    if not any(isinstance(layer, Tokenizer) for layer in keras_internals.all_layers(model)):
         raise ValueError(
             f"The model {model.name!r} has no kerastok tokenizer. Put one in front of it, or "
             'export it with model.export(path, format="litert").'
@@ -68,7 +67,7 @@ class _Prediction:
         return outputs
 
     def _examples(self) -> Iterator[Example]:
-        layers = private_api.all_layers(self._model)
+        layers = keras_internals.all_layers(self._model)
         definitions = [layer.definition for layer in layers if isinstance(layer, Tokenizer)]
         samples = texts.samples(definitions, self._max_bytes)
         random = np.random.default_rng(0)

@@ -9,7 +9,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from kerastok import private_api
+from kerastok.layers import keras_internals
 
 _MARK = re.compile(r"kerastok_layer_(\d+)")
 
@@ -17,7 +17,7 @@ _MARK = re.compile(r"kerastok_layer_(\d+)")
 @contextlib.contextmanager
 def marked(model: keras.Model) -> Iterator[None]:
     """Puts each layer's number in the names of the ops that it makes."""
-    layers = private_api.all_layers(model)
+    layers = keras_internals.all_layers(model)
     own_calls = [vars(layer).get("call") for layer in layers]
     try:
         for number, layer in enumerate(layers):
@@ -32,7 +32,7 @@ def marked(model: keras.Model) -> Iterator[None]:
 
 def describe(model: keras.Model, report: str) -> str:
     """Names the layers whose ops `report` mentions, or else the model."""
-    layers = private_api.all_layers(model)
+    layers = keras_internals.all_layers(model)
     paths = (_MARK.findall(name) for name in re.findall(r"[\w./-]+", report))
     innermost = dict.fromkeys(int(path[-1]) for path in paths if path)
     return " and the ".join(_name(layers[n]) for n in innermost) or _name(model)

@@ -8,7 +8,7 @@ from typing import get_args
 
 import keras
 
-from kerastok import atomic, private_api
+from kerastok import atomic
 from kerastok.arguments import check_choice, check_count
 from kerastok.export import checks, models, scopes, tokenizers
 from kerastok.export.conversion import ConversionError, Quantization, convert
@@ -74,7 +74,7 @@ def export_tflite(
 @contextlib.contextmanager
 def _in_float32(source: keras.Layer) -> Iterator[None]:
     """Mixed precision keeps float32 weights, and most builtin ops take only those."""
-    layers = private_api.all_layers(source)
+    layers = keras_internals.all_layers(source)
     mixed = [
         (one, one.dtype_policy) for one in layers if one.dtype_policy.name.startswith("mixed_")
     ]

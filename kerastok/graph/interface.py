@@ -1,9 +1,11 @@
 """What the layers ask of an engine."""
 
+from collections.abc import Collection, Sequence
 from typing import NamedTuple, Protocol
 
 import tensorflow as tf
 
+from kerastok.kernel.layout import Layout
 from kerastok.kernel.layout import Unit as Unit
 
 
@@ -25,12 +27,23 @@ class Tokens(NamedTuple):
 
 
 class Engine(Protocol):
-    """Made as `Engine(compiled)` from a `kerastok.compile.Compiled`; holds no TF resource."""
+    """Holds no TensorFlow resource, so that any graph may use it."""
 
     def tokenize(self, texts: tf.Tensor, *, template: bool, unit: Unit | None = None) -> Tokens:
         """Tokenizes a string vector. `template` adds the model's tokens around each text."""
 
+    def encode(
+        self,
+        texts: Sequence[tf.Tensor],
+        layout: Layout,
+        fields: Collection[str],
+        *,
+        unit: Unit | None = None,
+        word_splits: Sequence[tf.Tensor] | None = None,
+    ) -> dict[str, tf.Tensor]:
+        """Dense rows of texts, or of texts and pairs. Int32 `word_splits` group words to texts."""
+
     def detokenize(
         self, ids: tf.Tensor, row_splits: tf.Tensor, *, skip_special_tokens: bool
     ) -> tf.Tensor:
-        """Turns int32 ids, in rows by int64 splits, into a string vector."""
+        """Turns ids, in rows by int64 splits, into a string vector."""

@@ -1,19 +1,21 @@
 """The native engine: the C++ kernel as TensorFlow ops."""
 
+import ctypes
+from collections.abc import Collection, Sequence
 from functools import cache, cached_property
 from types import ModuleType
 
 import tensorflow as tf
 
-from kerastok.compile import Compiled
-from kerastok.graph.interface import Tokens, Unit
-from kerastok.kernel.binding import Kernel, Program
-from kerastok.kernel.library import UNITS, library, library_path
+from kerastok.graph.interface import Tokens
+from kerastok.kernel import Kernel, library_path
+from kerastok.kernel.binding import Program
+from kerastok.kernel.layout import UNITS, Layout, Unit
 
 
 @cache
 def _ops() -> ModuleType:
-    library()
+    ctypes.CDLL(str(library_path("_kernel")), ctypes.RTLD_GLOBAL)  # the ops call its functions
     ops = tf.load_op_library(str(library_path("_ops")))
     if not hasattr(ops, "kerastok_tokenize"):
         raise ImportError(
@@ -30,10 +32,12 @@ def _as_tensor(program: Program) -> tf.Tensor:
 
 
 class NativeEngine:
-    def __init__(self, compiled: Compiled) -> None:
+    """The ops have no shape functions, so each method states the shapes of its results."""
+
+    def __init__(self, kernel: Kernel) -> None:
         self._ops = _ops()
-        self._kernel = Kernel(compiled)
-        self._tokenizer = _as_tensor(self._kernel.tokenizer)
+        self._kernel = kernel
+        self._tokenizer = _as_tensor(kernel.tokenizer)
         self._threads = tf.config.threading.get_intra_op_parallelism_threads()
 
     @cached_property
@@ -46,22 +50,46 @@ class NativeEngine:
             outputs = self._ops.kerastok_tokenize(*arguments)
         else:
             outputs = self._ops.kerastok_tokenize_with_offsets(*arguments, UNITS[unit])
-        if not tf.executing_eagerly():
-            for output in outputs:
-                output.set_shape([None])
-            outputs.row_splits.set_shape([_size(texts, plus=1)])
+        for output in outputs:
+            output.set_shape([None])
+        outputs.row_splits.set_shape([_size(texts, plus=1)])
         return Tokens(*outputs)
+
+    def encode(
+        self,
+        texts: Sequence[tf.Tensor],
+        layout: Layout,
+        fields: Collection[str],
+        *,
+        unit: Unit | None = None,
+        word_splits: Sequence[tf.Tensor] | None = None,
+    ) -> dict[str, tf.Tensor]:
+        splits = word_splits or [tf.constant([], tf.int32)]
+        outputs = self._ops.kerastok_encode(
+            self._tokenizer,
+            texts[0],
+            texts[1] if len(texts) > 1 else tf.constant([], tf.string),
+            splits[0],
+            splits[-1],
+            threads=self._threads,
+            has_words=int(word_splits is not None),
+            **layout.settings(fields, unit or "byte"),
+        )
+        found = {field: getattr(outputs, field) for field in fields}
+        for field, rows in found.items():
+            rows.set_shape([None] if field == "sample_index" else [None, layout.length])
+        return found
 
     def detokenize(
         self, ids: tf.Tensor, row_splits: tf.Tensor, *, skip_special_tokens: bool
     ) -> tf.Tensor:
         texts = self._ops.kerastok_detokenize(
-            self._detokenizer, ids, row_splits, int(skip_special_tokens)
+            self._detokenizer, tf.cast(ids, tf.int64), row_splits, int(skip_special_tokens)
         )
         texts.set_shape([_size(row_splits, plus=-1)])
         return texts
 
 
 def _size(vector: tf.Tensor, plus: int) -> int | None:
-    size = tf.convert_to_tensor(vector).shape.num_elements()
+    size = vector.shape.num_elements()
     return None if size is None else size + plus

@@ -1,6 +1,5 @@
 """The C++ kernel, called without TensorFlow."""
 
-from kerastok.kernel.binding import Batch, Kernel
-from kerastok.kernel.library import available
+from kerastok.kernel.binding import Batch, Kernel, PackedTexts, Texts, available, library_path
 
-__all__ = ["Batch", "Kernel", "available"]
+__all__ = ["Batch", "Kernel", "PackedTexts", "Texts", "available", "library_path"]

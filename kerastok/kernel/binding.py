@@ -1,21 +1,27 @@
-"""Tokenizes NumPy arrays of bytes. Calls release the GIL, and are safe from many threads."""
+"""The functions of src/python.cc, with types. They release the GIL, and are safe from threads."""
 
-import ctypes
+import importlib
 import os
-import weakref
-from collections.abc import Callable, Iterable
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Sequence
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kerastok.compile import Compiled
-from kerastok.compile.tables import Strings
-from kerastok.kernel.layout import Unit
-from kerastok.kernel.library import ERROR_SIZE, UNITS, Allocate, library
+from kerastok.kernel.layout import UNITS, Layout, Unit
 from kerastok.kernel.program import detokenizer_program, tokenizer_program
 
-_ROW_SPLITS = 1
+
+class PackedTexts(NamedTuple):
+    """Text `i` is `data[bounds[i]:bounds[i + 1]]`, as in Arrow."""
+
+    data: np.ndarray  # uint8
+    bounds: np.ndarray  # int64
+
+
+Texts = list[str] | list[bytes] | list[str | bytes] | PackedTexts
 
 
 class Batch(NamedTuple):
@@ -28,20 +34,32 @@ class Batch(NamedTuple):
     words: np.ndarray | None = None
 
 
+def library_path(name: str) -> Path | None:
+    """Where the install put "_kernel" or "_ops"; None if it had no compiler."""
+    return next(Path(__file__).parent.glob(f"{name}.*so"), None)
+
+
+@cache
+def available() -> bool:
+    return all(map(library_path, ["_kernel", "_ops"]))
+
+
+@cache
+def _module() -> Any:
+    return importlib.import_module("kerastok.kernel._kernel")
+
+
 class Program:
     """Tables that the kernel holds open. An op given `data` shares them and their caches."""
 
     def __init__(self, tables: bytes) -> None:
         self.data = np.frombuffer(os.urandom(16) + tables, np.uint8)
-        error = ctypes.create_string_buffer(ERROR_SIZE)
-        self.handle = library().kerastok_open(self.data.ctypes.data, len(self.data), error)
-        if not self.handle:
-            raise ValueError(error.value.decode())
-        # At exit, other threads may still be using it.
-        weakref.finalize(self, library().kerastok_close, self.handle).atexit = False
+        self.handle = _module().open(self.data)
 
 
 class Kernel:
+    """`threads` is the most that a call uses; 0 stands for all cores that no other call has."""
+
     def __init__(self, compiled: Compiled) -> None:
         self._compiled = compiled
         self.tokenizer = Program(tokenizer_program(compiled))
@@ -50,67 +68,34 @@ class Kernel:
     def detokenizer(self) -> Program:
         return Program(detokenizer_program(self._compiled))
 
-    def tokenize(
-        self,
-        data: np.ndarray,
-        row_splits: np.ndarray,
-        *,
-        template: bool,
-        unit: Unit | None = None,
-        threads: int = 1,
-    ) -> Batch:
-        """Text `i` is `data[row_splits[i]:row_splits[i + 1]]`. `threads=0` uses all free cores."""
-        data = np.ascontiguousarray(data, np.uint8)
-        splits = np.asarray(row_splits, np.int64)
-        sizes = np.diff(splits)
-        if len(splits) == 0 or splits[0] < 0 or splits[-1] > data.size or (sizes < 0).any():
-            raise ValueError("The row splits don't fit the data.")
-        texts = np.stack([splits[:-1] + data.ctypes.data, sizes], axis=1)
-        arguments = (texts.ctypes.data, len(texts), template, UNITS[unit], threads)
-        return Batch(*_call(library().kerastok_tokenize, self.tokenizer, arguments, np.int32))
-
     def tokenize_texts(
-        self,
-        texts: Iterable[str | bytes],
-        *,
-        template: bool,
-        unit: Unit | None = None,
-        threads: int = 1,
+        self, texts: Texts, *, template: bool, unit: Unit | None = None, threads: int = 1
     ) -> Batch:
-        joined = Strings.of([text.encode() if isinstance(text, str) else text for text in texts])
-        return self.tokenize(
-            joined.data, joined.bounds, template=template, unit=unit, threads=threads
-        )
+        handle = self.tokenizer.handle
+        return Batch(*_module().tokenize(handle, texts, template, UNITS[unit], threads))
+
+    def encode(
+        self,
+        texts: Texts,
+        pairs: Texts | None,
+        layout: Layout,
+        fields: tuple[str, ...],
+        unit: Unit,
+        word_splits: Sequence[np.ndarray | None] = (None, None),
+        threads: int = 1,
+    ) -> dict[str, np.ndarray]:
+        """Dense rows. With `word_splits` (int32), the texts are words that those group."""
+        packed = _packed(layout, fields, unit)
+        return _module().encode(self.tokenizer.handle, packed, threads, texts, pairs, *word_splits)
 
     def detokenize(
         self, ids: np.ndarray, row_splits: np.ndarray, *, skip_special_tokens: bool
-    ) -> list[bytes]:
-        ids = np.ascontiguousarray(ids, np.int32)
-        splits = np.ascontiguousarray(row_splits, np.int64)
-        arguments = (
-            ids.ctypes.data,
-            ids.size,
-            splits.ctypes.data,
-            splits.size,
-            skip_special_tokens,
-        )
-        outputs = _call(library().kerastok_detokenize, self.detokenizer, arguments, np.uint8)
-        return Strings(*outputs).to_list()
+    ) -> list[str]:
+        ids = np.ascontiguousarray(ids, np.int64)
+        row_splits = np.ascontiguousarray(row_splits, np.int64)
+        return _module().detokenize(self.detokenizer.handle, ids, row_splits, skip_special_tokens)
 
 
-def _call(
-    function: Callable[..., int], program: Program, arguments: tuple[int, ...], dtype: type
-) -> list[np.ndarray]:
-    outputs: dict[int, np.ndarray] = {}
-
-    def allocate(context: None, output: int, count: int) -> int | None:
-        try:
-            outputs[output] = np.empty(count, np.int64 if output == _ROW_SPLITS else dtype)
-        except MemoryError:
-            return None
-        return outputs[output].ctypes.data
-
-    error = ctypes.create_string_buffer(ERROR_SIZE)
-    if not function(program.handle, *arguments, Allocate(allocate), None, error):
-        raise ValueError(error.value.decode())
-    return [outputs[output] for output in sorted(outputs)]
+@lru_cache(256)
+def _packed(layout: Layout, fields: tuple[str, ...], unit: Unit) -> bytes:
+    return _module().pack_layout(layout.settings(fields, unit))

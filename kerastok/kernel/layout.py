@@ -1,15 +1,17 @@
 """The form of dense rows, as both engines are asked for it."""
 
 import functools
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 from kerastok.arguments import check_choice, check_count
-from kerastok.definition import Side, Slot, TextSlot, TokenSlot
+from kerastok.definition import Side, Slot, TokenSlot
 
 Unit = Literal["byte", "char"]
 Truncation = Literal["longest_first", "only_first", "only_second"]
 
+UNITS = {None: 0, "byte": 1, "char": 2}  # as in src/api.h
 MODEL_FIELDS = ("token_ids", "padding_mask", "segment_ids")
 OFFSET_FIELDS = ("starts", "ends", "word_ids")
 FIELDS = (*MODEL_FIELDS, *OFFSET_FIELDS, "sequence_ids", "sample_index")
@@ -40,7 +42,7 @@ class Layout:
             return
         check_count("stride", self.stride, 0)
         if self.room is None:
-            raise ValueError("stride needs the size of a window: set the layer's sequence_length.")
+            raise ValueError("stride needs the size of a window: set sequence_length to a number.")
         if self.stride >= self.room:
             raise ValueError(
                 f"stride is how many tokens windows share, and must be less than the {self.room} "
@@ -52,9 +54,25 @@ class Layout:
         return [slot for slot in self.slots if isinstance(slot, TokenSlot)]
 
     @functools.cached_property
-    def tokens_before(self) -> int:
-        return next(index for index, slot in enumerate(self.slots) if isinstance(slot, TextSlot))
-
-    @functools.cached_property
     def room(self) -> int | None:
         return None if self.length is None else self.length - len(self.token_slots)
+
+    def settings(self, fields: Collection[str], unit: Unit) -> dict[str, int | list[int]]:
+        """The members of src/api.h's KerastokLayout, for the binding and for the op."""
+        return {
+            "length": -1 if self.length is None else self.length,
+            "stride": -1 if self.stride is None else self.stride,
+            "pad_id": self.pad_id,
+            "unit": UNITS[unit if any(field in OFFSET_FIELDS for field in fields) else None],
+            "pads_left": int(self.padding_side == "left"),
+            "cuts_left": int(self.truncation_side == "left"),
+            "cuts_first": int(self.truncation != "only_second"),
+            "cuts_second": int(self.truncation != "only_first"),
+            **{f"wants_{field}": int(field in fields) for field in FIELDS},
+            "slot_ids": [s.id if isinstance(s, TokenSlot) else -1 - s.index for s in self.slots],
+            "slot_segments": [slot.segment for slot in self.slots],
+        }
+
+    def __hash__(self) -> int:
+        # Each call looks its layout up, and hashing the slots would take longer than a sentence.
+        return hash((self.length, self.stride, self.pad_id, len(self.slots)))

@@ -36,10 +36,13 @@ class Pipeline:
     after: t.Ints
     needs_spans: bool
     has_seams: bool
+    prefix: str = ""
 
 
 def tokenizer_program(compiled: Compiled) -> bytes:
-    return b"".join(_written(pipeline(compiled.encode, compiled.definition.vocabulary_size())))
+    definition = compiled.definition
+    plain = pipeline(compiled.encode, definition.vocabulary_size())
+    return b"".join(_written(dataclasses.replace(plain, prefix=definition.prefix)))
 
 
 def detokenizer_program(compiled: Compiled) -> bytes:

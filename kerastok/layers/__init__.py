@@ -3,8 +3,8 @@
 from kerastok.layers.byte_pair import BytePairTokenizer, GPT2Tokenizer, RobertaTokenizer
 from kerastok.layers.embedding import Embedding
 from kerastok.layers.fast_bert import FastBertTokenizer
-from kerastok.layers.loading import load
-from kerastok.layers.tokenizer import Tokenizer
+from kerastok.layers.symbolic import PaddingMask
+from kerastok.layers.tokenizer import Tokenizer, load
 from kerastok.layers.word_piece import BertTokenizer, WordPieceTokenizer
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "Embedding",
     "FastBertTokenizer",
     "GPT2Tokenizer",
+    "PaddingMask",
     "RobertaTokenizer",
     "Tokenizer",
     "WordPieceTokenizer",

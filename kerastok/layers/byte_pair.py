@@ -6,7 +6,6 @@ from typing import Any
 import keras
 
 from kerastok.definition import Definition
-from kerastok.definition.alphabet import ALPHABET
 from kerastok.formats import families
 from kerastok.formats.vocabulary import MergesSource, VocabularySource
 from kerastok.layers.learnable import LearnableTokenizer, token_list
@@ -14,7 +13,7 @@ from kerastok.registration import PACKAGE
 
 
 class _BytePairLayer(LearnableTokenizer):
-    _family: Callable[..., Definition]
+    _read: Callable[..., Definition]
 
     def __init__(
         self,
@@ -27,21 +26,8 @@ class _BytePairLayer(LearnableTokenizer):
         if (vocabulary is None) != (merges is None):
             raise ValueError("Pass both vocabulary and merges, or neither and then call adapt.")
         if vocabulary is not None:
-            definition = self._family(vocabulary, merges, **options)
+            definition = self._read(vocabulary, merges, **options)
         super().__init__(definition, options, **kwargs)
-
-    def _reserved_tokens(self) -> list[str]:
-        raise NotImplementedError
-
-    def _learn(self, texts: Iterable[str], size: int, verbose: bool) -> Definition:
-        from kerastok.core.learn import learn_byte_pairs
-
-        reserved = self._reserved_tokens()
-        empty = self._family([*dict.fromkeys([*reserved, *ALPHABET])], [], **self._options)
-        learned = learn_byte_pairs(
-            texts, size, reserved, empty.splitter, verbose, added_tokens=empty.added_tokens
-        )
-        return self._family(*learned, **self._options)
 
 
 @keras.saving.register_keras_serializable(PACKAGE)
@@ -56,7 +42,8 @@ class BytePairTokenizer(_BytePairLayer):
         **kwargs: The options of `Tokenizer`.
     """
 
-    _family = staticmethod(families.byte_pair_definition)
+    _family = "byte_pair"
+    _read = staticmethod(families.byte_pair_definition)
 
     def __init__(
         self,
@@ -71,9 +58,6 @@ class BytePairTokenizer(_BytePairLayer):
             "add_prefix_space": add_prefix_space,
         }
         super().__init__(vocabulary, merges, options, **kwargs)
-
-    def _reserved_tokens(self) -> list[str]:
-        return list(dict.fromkeys(self._options["unsplittable_tokens"] or []))
 
 
 class _ModelLayer(_BytePairLayer):
@@ -100,10 +84,8 @@ class GPT2Tokenizer(_ModelLayer):
     <tf.RaggedTensor [[256, 97, 257]]>
     """
 
-    _family = staticmethod(families.gpt2_definition)
-
-    def _reserved_tokens(self) -> list[str]:
-        return [families.END_OF_TEXT]
+    _family = "gpt2"
+    _read = staticmethod(families.gpt2_definition)
 
 
 @keras.saving.register_keras_serializable(PACKAGE)
@@ -113,7 +95,5 @@ class RobertaTokenizer(_ModelLayer):
     The vocabulary needs `<s>`, `<pad>` and `</s>`.
     """
 
-    _family = staticmethod(families.roberta_definition)
-
-    def _reserved_tokens(self) -> list[str]:
-        return [*families.ROBERTA_TOKENS, "<unk>", "<mask>"]
+    _family = "roberta"
+    _read = staticmethod(families.roberta_definition)

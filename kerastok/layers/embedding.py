@@ -1,40 +1,125 @@
 """An embedding that keeps the tokenizer's mask."""
 
-from typing import Any
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Self
 
 import keras
+import tensorflow as tf
+from keras import ops
 
+from kerastok.layers import keras_internals
 from kerastok.registration import PACKAGE
+
+_PADDED = "padded"  # an empty asset
+_NO_MASK = (
+    "The embedding {name!r} got dense ids with no mask, so padding would count as text. A Keras "
+    "mask does not pass through tf.data, tf.function, NumPy, predict or an export. Give it the "
+    'dict of tokenizer(texts, fields=["token_ids", "padding_mask"]), or pass mask=. If the ids '
+    "hold no padding, as packed blocks don't, make it with padded=False."
+)
 
 
 @keras.saving.register_keras_serializable(PACKAGE)
 class Embedding(keras.layers.Embedding):
-    """`keras.layers.Embedding`, but it passes on the mask of its ids, or the `mask` it is given.
+    """`keras.layers.Embedding`, but it passes the padding mask on, and insists on having one.
 
-    Keras's own drops that mask, and its `mask_zero` is wrong wherever 0 is a real token.
+    It takes ids that carry a mask, ids and a `mask`, or a dict of token_ids and padding_mask. A row
+    that is all padding counts as one vector of zeros, so that pooling gives zeros and not NaN.
 
-    >>> embedded = Embedding(4, 2)(keras.ops.array([[0, 3]]), mask=keras.ops.array([[True, False]]))
-    >>> tuple(embedded.shape)
+    Args:
+        padded: False says that ids may come with no mask, because they hold no padding.
+
+    >>> ids = {"token_ids": ops.array([[0, 3]]), "padding_mask": ops.array([[True, False]])}
+    >>> tuple(Embedding(4, 2)(ids).shape)
     (1, 2, 2)
     """
 
-    def __init__(self, input_dim: int, output_dim: int, *args: Any, **kwargs: Any) -> None:
+    def __init__(
+        self, input_dim: int, output_dim: int, *args: Any, padded: bool | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(input_dim, output_dim, *args, **kwargs)
         self.supports_masking = True
+        # A stored subclassed model may have been trained on bare ids. Its assets will tell.
+        self.padded = not keras_internals.is_loading_model() if padded is None else bool(padded)
 
     def call(self, inputs: Any, mask: Any = None) -> Any:
-        return super().call(inputs)
+        return self._embed(super().call, inputs, mask)
+
+    def quantized_call(self, inputs: Any, mask: Any = None) -> Any:
+        return self._embed(super().quantized_call, inputs, mask)
+
+    def _embed(self, look_up: Callable[[Any], Any], inputs: Any, mask: Any) -> Any:
+        ids, mask = _ids_and_mask(inputs, mask)
+        if not self.padded or isinstance(ids, tf.RaggedTensor):
+            return look_up(ids)
+        if mask is None:
+            if not (self.mask_zero or keras_internals.is_finding_shapes()):
+                raise ValueError(_NO_MASK.format(name=self.name))
+            return look_up(ids)
+        vectors = look_up(_at_least_one_wide(ids))
+        has_text = ops.cast(_has_text(_at_least_one_wide(mask)), vectors.dtype)
+        return vectors * ops.expand_dims(has_text, -1)
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+        ids, mask = _ids_and_mask(inputs, mask)
+        if mask is None:
+            return super().compute_mask(ids)
+        if not self.padded or isinstance(ids, keras.KerasTensor | tf.RaggedTensor):
+            return mask
+        mask = _at_least_one_wide(mask)
+        is_first = ops.equal(ops.arange(ops.shape(mask)[-1]), 0)
+        return ops.logical_or(mask, ops.logical_and(is_first, ops.logical_not(_has_text(mask))))
+
+    def compute_output_spec(self, inputs: Any, mask: Any = None, training: Any = None) -> Any:
+        return super().compute_output_spec(_ids_and_mask(inputs, None)[0])
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        is_dict = isinstance(input_shape, Mapping)
+        return super().compute_output_shape(input_shape["token_ids"] if is_dict else input_shape)
 
     def quantize(self, mode: Any = None, type_check: bool = True, **kwargs: Any) -> Any:
         # Keras turns subclasses down, as they may use the weights in other ways. This one doesn't.
         check = type_check and type(self) is not Embedding
         return super().quantize(mode, type_check=check, **kwargs)
 
-    def quantized_call(self, inputs: Any, mask: Any = None) -> Any:
-        return super().quantized_call(inputs)
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"padded": self.padded}
 
-    def compute_output_spec(self, inputs: Any, mask: Any = None) -> Any:
-        return super().compute_output_spec(inputs)
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return super().from_config({"padded": False, **config})  # as stored without that key
 
-    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
-        return super().compute_mask(inputs) if mask is None else mask
+    def save_assets(self, folder: str) -> None:
+        if self.padded:
+            Path(folder, _PADDED).touch()
+
+    def load_assets(self, folder: str | None) -> None:
+        self.padded |= bool(folder and Path(folder, _PADDED).exists())
+
+
+def _ids_and_mask(inputs: Any, mask: Any) -> tuple[Any, Any]:
+    if isinstance(inputs, Mapping):
+        if "token_ids" not in inputs:
+            raise ValueError(f"A dict for an Embedding needs token_ids, but has {list(inputs)}.")
+        # Keras gives a dict the masks that its values carry.
+        carried = mask.get("token_ids") if isinstance(mask, Mapping) else None
+        if mask is None or isinstance(mask, Mapping):
+            mask = inputs.get("padding_mask", carried)
+        inputs = inputs["token_ids"]
+    if mask is not None and keras.backend.standardize_dtype(mask.dtype) != "bool":
+        mask = ops.cast(mask, "bool")
+    return inputs, mask
+
+
+def _has_text(mask: Any) -> Any:
+    return ops.any(mask, axis=-1, keepdims=True)
+
+
+def _at_least_one_wide(rows: Any) -> Any:
+    """Rows that are padded to the longest have no width at all when every text is empty."""
+    if isinstance(rows.shape[-1], int) and rows.shape[-1] > 0:
+        return rows
+    *outer, width = ops.shape(rows)
+    blank = ops.zeros((*outer, 1), rows.dtype)
+    return ops.concatenate([rows, blank], -1)[..., : ops.maximum(width, 1)]

@@ -5,6 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from kerastok.core.options import Length
 from kerastok.definition import Definition
 from kerastok.formats.vocabulary import VocabularySource
 from kerastok.graph.interface import Unit
@@ -72,11 +73,13 @@ class FastBertTokenizer(Tokenizer):
 
     # tensorflow-text's methods, with its names for the arguments and its types of result
 
-    def tokenize(self, text_input: Any) -> Any:
-        return super().tokenize(text_input)
+    def tokenize(self, text_input: Any, sequence_length: Length = None) -> Any:
+        return super().tokenize(text_input, sequence_length)
 
-    def tokenize_with_offsets(self, text_input: Any, unit: Unit = "byte") -> tuple[Any, Any, Any]:
-        return super().tokenize_with_offsets(text_input, unit)
+    def tokenize_with_offsets(
+        self, text_input: Any, unit: Unit = "byte", sequence_length: Length = None
+    ) -> tuple[Any, ...]:
+        return super().tokenize_with_offsets(text_input, unit, sequence_length)
 
     def detokenize(
         self, token_ids: Any, skip_special_tokens: bool = False, mask: Any = None
@@ -89,7 +92,7 @@ class FastBertTokenizer(Tokenizer):
     def split(self, input: Any) -> Any:
         return self.tokenize(input)
 
-    def split_with_offsets(self, input: Any) -> tuple[Any, Any, Any]:
+    def split_with_offsets(self, input: Any) -> tuple[Any, ...]:
         return self.tokenize_with_offsets(input)
 
 

@@ -6,44 +6,64 @@ from typing import Any
 from kerastok.arguments import check_count
 from kerastok.definition import Definition
 from kerastok.formats import families
-from kerastok.layers import inputs
+from kerastok.layers import tensors
 from kerastok.layers.tokenizer import Tokenizer
 
 
 class LearnableTokenizer(Tokenizer):
-    """`options` are the layer's own arguments, which shape the definition that it learns."""
+    """`family_options` are the layer's own arguments, which shape the definition that it learns."""
 
-    def __init__(self, definition: Definition | None, options: dict[str, Any], **kwargs: Any):
+    _family: str  # as `Codec.learn` names it
+
+    def __init__(
+        self,
+        definition: Definition | None,
+        family_options: dict[str, Any],
+        vocabulary_size: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        if vocabulary_size is not None:
+            check_count("vocabulary_size", vocabulary_size, 1)
+            if definition is not None:
+                raise ValueError("vocabulary_size is for adapt. Pass it or a vocabulary, not both.")
         super().__init__(definition, **kwargs)
-        self._options = options
+        self._family_options = family_options
+        self._size_to_learn = vocabulary_size and int(vocabulary_size)
 
-    def adapt(self, data: Any, vocabulary_size: int, verbose: bool = True) -> None:
-        """Learns at most `vocabulary_size` tokens, special ones included.
+    def adapt(self, data: Any, vocabulary_size: int | None = None, verbose: bool = True) -> None:
+        """Learns at most `vocabulary_size` tokens, special ones included; by default, the layer's.
 
         `data` is a dataset of strings (batched or not), a tensor, an array or an iterable.
         """
-        if self._ready is not None:
+        from kerastok.core.learn import learn
+
+        if self._codec is not None:
             raise ValueError(
                 f"The layer {self.name!r} already has a vocabulary, which models may depend on. "
                 f"To learn another, adapt a new {type(self).__name__}()."
             )
-        check_count("vocabulary_size", vocabulary_size, 1)
-        if isinstance(data, str | bytes):
-            raise TypeError(
-                "data must be a collection of texts, not one string. "
-                "For a file, pass tf.data.TextLineDataset(path)."
-            )
-        self._define(self._learn(inputs.iterate_texts(data), int(vocabulary_size), bool(verbose)))
+        size = self._size_to_learn if vocabulary_size is None else vocabulary_size
+        if size is None:
+            raise TypeError("adapt needs a vocabulary_size. Pass it here, or to the layer.")
+        texts = tensors.text_batches(data)
+        self._define(learn(self._family, texts, size, bool(verbose), self._plain_options()))
+        self._has_changed = True
 
-    def _learn(self, texts: Iterable[str], size: int, verbose: bool) -> Definition:
-        raise NotImplementedError
+    def vocabulary_size(self) -> int:
+        """Before `adapt`, the most that it will learn, so that a model can be built already."""
+        if self._codec is None and self._size_to_learn:
+            return self._size_to_learn
+        return self.codec.vocabulary_size()
 
     def get_config(self) -> dict[str, Any]:
-        options = {
+        waiting = {"vocabulary_size": self._size_to_learn} if self._codec is None else {}
+        return super().get_config() | self._plain_options() | waiting
+
+    def _plain_options(self) -> dict[str, Any]:
+        return {
             name: list(value) if isinstance(value, list) else value  # not Keras's tracked list
-            for name, value in self._options.items()
+            for name, value in self._family_options.items()
         }
-        return super().get_config() | options
 
 
 def token_list(tokens: Iterable[str] | None, argument: str) -> list[str] | None:

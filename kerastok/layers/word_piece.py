@@ -5,6 +5,7 @@ from typing import Any
 
 import keras
 
+from kerastok.core.options import Length
 from kerastok.definition import Definition
 from kerastok.formats import families
 from kerastok.formats.vocabulary import VocabularySource
@@ -13,7 +14,7 @@ from kerastok.registration import PACKAGE
 
 
 class _WordPieceLayer(LearnableTokenizer):
-    _family: Callable[..., Definition]
+    _read: Callable[..., Definition]
 
     def __init__(
         self,
@@ -23,29 +24,8 @@ class _WordPieceLayer(LearnableTokenizer):
         **kwargs: Any,
     ) -> None:
         if vocabulary is not None:
-            definition = self._family(vocabulary, **options)
+            definition = self._read(vocabulary, **options)
         super().__init__(definition, options, **kwargs)
-
-    def _reserved_tokens(self) -> list[str]:
-        raise NotImplementedError
-
-    def _learn(self, texts: Iterable[str], size: int, verbose: bool) -> Definition:
-        from kerastok.core.learn import learn_wordpiece
-
-        reserved = self._reserved_tokens()
-        empty = self._family(reserved, **self._options)
-        prefix = self._options.get("suffix_indicator", "##")
-        learned = learn_wordpiece(
-            texts,
-            size,
-            reserved,
-            empty.normalizer,
-            empty.splitter,
-            prefix,
-            verbose,
-            added_tokens=empty.added_tokens,
-        )
-        return self._family(learned, **self._options)
 
 
 @keras.saving.register_keras_serializable(PACKAGE)
@@ -69,12 +49,13 @@ class WordPieceTokenizer(_WordPieceLayer):
      [1, 0]]>
     """
 
-    _family = staticmethod(families.word_piece_definition)
+    _family = "word_piece"
+    _read = staticmethod(families.word_piece_definition)
 
     def __init__(
         self,
         vocabulary: VocabularySource | None = None,
-        sequence_length: int | None = None,
+        sequence_length: Length = None,
         lowercase: bool = False,
         strip_accents: bool = False,
         split: bool = True,
@@ -97,10 +78,6 @@ class WordPieceTokenizer(_WordPieceLayer):
         }
         super().__init__(vocabulary, options, sequence_length=sequence_length, **kwargs)
 
-    def _reserved_tokens(self) -> list[str]:
-        special = self._options["special_tokens"] or []
-        return list(dict.fromkeys(["[PAD]", self._options["oov_token"], *special]))
-
 
 @keras.saving.register_keras_serializable(PACKAGE)
 class BertTokenizer(_WordPieceLayer):
@@ -109,7 +86,8 @@ class BertTokenizer(_WordPieceLayer):
     Args:
         vocabulary: A list, a dict of ids or the path of a file; None to `adapt` later. It needs
             [PAD], [UNK], [CLS] and [SEP].
-        lowercase: Lowercases and strips accents, as the uncased models do.
+        lowercase: Lowercases and strips accents, as the uncased models do. By default the
+            vocabulary tells, and `adapt` keeps the case.
         **kwargs: The options of `Tokenizer`.
 
     >>> vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "cafe"]
@@ -117,12 +95,13 @@ class BertTokenizer(_WordPieceLayer):
     [2, 4, 3, 0]
     """
 
-    _family = staticmethod(families.bert_definition)
+    _family = "bert"
+    _read = staticmethod(families.bert_definition)
 
     def __init__(
-        self, vocabulary: VocabularySource | None = None, lowercase: bool = False, **kwargs: Any
+        self,
+        vocabulary: VocabularySource | None = None,
+        lowercase: bool | None = None,
+        **kwargs: Any,
     ) -> None:
         super().__init__(vocabulary, {"lowercase": lowercase}, **kwargs)
-
-    def _reserved_tokens(self) -> list[str]:
-        return [*families.BERT_TOKENS, "[MASK]"]

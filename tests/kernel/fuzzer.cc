@@ -51,7 +51,7 @@ void run(KerastokProgram* program, bool intact, FuzzedDataProvider& input) {
     second.insert(second.end(), rest.begin(), rest.end());
   Outputs plain, located;
   if (program->detokenizer) {
-    std::vector<i32> ids;
+    std::vector<i64> ids;
     for (size_t at = 0; at + 1 < second.size(); at += 2)
       ids.push_back(second[at] + second[at + 1] % 2 * 128);
     i64 splits[] = {0, i64(std::min(first.size(), ids.size())), i64(ids.size())};

@@ -4,9 +4,9 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from kerastok.layers.inputs import iterate_texts
 
 import kerastok
-from kerastok.layers.inputs import iterate_texts
 from tests.layers.helpers import layer, listed
 
 LEARNERS = [

@@ -5,7 +5,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kerastok import private_api
+from kerastok.layers import keras_internals
 from tests.data import texts
 from tests.layers import helpers
 from tests.layers.helpers import TEXTS, layer, listed
@@ -168,7 +168,7 @@ def test_the_mask_is_right_when_the_pad_id_is_a_real_token(engine, side):
     mask = [[True, True, True, False], [True, False, False, False]]
     mask = mask if side == "right" else [row[::-1] for row in mask]
     assert listed(ids)[1] == [0, 0, 0, 0]
-    assert listed(private_api.attached_mask(ids)) == mask
+    assert listed(keras_internals.attached_mask(ids)) == mask
     assert listed(gpt2.compute_mask(["!tea!", "!"])) == mask
     assert listed(gpt2.detokenize(ids, skip_special_tokens=True)) == [b"!tea!", b"!"]
     assert listed(gpt2.detokenize(ids.numpy(), mask=mask)) == [b"!tea!", b"!"]
@@ -186,7 +186,7 @@ def test_a_call_and_encode_agree(family, batch, length, **sides):
     ids, expected = tokenizer(batch), listed(tokenizer.encode(batch))
     assert ids.dtype == tf.int32
     assert listed(ids) == expected["token_ids"]
-    assert listed(private_api.attached_mask(ids)) == expected["padding_mask"]
+    assert listed(keras_internals.attached_mask(ids)) == expected["padding_mask"]
 
 
 def test_offsets(engine):

@@ -1,16 +1,16 @@
 """Counts words, split by the engine that will later tokenize them."""
 
 import dataclasses
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
+from tqdm import tqdm
 
-from kerastok.compile import Compiled
-from kerastok.core.learn.progress import progress_bar
+from kerastok.core.codec import Codec
 from kerastok.definition import BPE, AddedToken, ByteLevel, Definition, Step
 from kerastok.definition.alphabet import ALPHABET
-from kerastok.graph.eager import eager_engine
 
 _BATCH_BYTES = 1 << 20
 _SEPARATOR = b"\xff"  # which UTF-8 never has
@@ -30,13 +30,25 @@ def count_words(
     """
     if isinstance(texts, str | bytes):
         raise TypeError("texts must be a collection of texts, not one string.")
-    engine = eager_engine(Compiled(_speller(added_tokens, normalizer, splitter)))
+    speller = Codec(_speller(added_tokens, normalizer, splitter))
     counts: Counter[bytes] = Counter()
     with progress_bar("Counting words", "B", None, show_progress) as bar:
         for batch in _batches(texts):
-            counts.update(_words(engine.tokenize_texts(batch, template=False).ids))
+            counts.update(_words(speller.tokenize(batch).ids))
             bar.update(sum(map(len, batch)))
     return counts
+
+
+def progress_bar(label: str, unit: str, total: int | None, visible: bool) -> tqdm:
+    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+    return tqdm(
+        desc=label,
+        total=total,
+        unit=unit,
+        unit_scale=total is None,
+        mininterval=0.2 if watched else 30,  # a log needs few lines
+        disable=not visible,
+    )
 
 
 def _speller(

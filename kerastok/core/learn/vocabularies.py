@@ -7,9 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from kerastok.compile.checks import check_limit
-from kerastok.core.learn.counting import count_words
+from kerastok.core.learn.counting import count_words, progress_bar
 from kerastok.core.learn.merging import greedy_merges
-from kerastok.core.learn.progress import progress_bar
 from kerastok.definition import AddedToken, ByteLevel, Step, WordPiece
 from kerastok.definition.alphabet import ALPHABET
 from kerastok.limits import MAX_TOKEN_BYTES, MAX_VOCABULARY_SIZE

@@ -5,14 +5,14 @@
 #include <map>
 
 #include "models/detokenizer.h"
-#include "runtime/tokenizer.h"
+#include "runtime/rows.h"
 
 using namespace kerastok;
 
 struct KerastokProgram {
   std::string name;
   size_t users = 0;
-  std::optional<Tokenizer> tokenizer;
+  std::optional<PrefixedTokenizer> tokenizer;
   std::optional<Detokenizer> detokenizer;
 };
 
@@ -24,6 +24,8 @@ using Programs = std::map<std::string, std::unique_ptr<KerastokProgram>>;
 
 // Never destroyed: TensorFlow's threads may still be running when the process exits.
 Programs& programs = *new Programs;
+
+bool is_unit(int unit) { return KERASTOK_NO_OFFSETS <= unit && unit <= KERASTOK_CHAR_OFFSETS; }
 
 template <class Action>
 int guarded(char* error, Action action) {
@@ -71,12 +73,22 @@ int kerastok_tokenize(KerastokProgram* program, const KerastokText* texts, int64
                       int add_template, int unit, int threads, KerastokAllocate allocate,
                       void* context, char* error) {
   return guarded(error, [&] {
-    require(program->tokenizer && KERASTOK_NO_OFFSETS <= unit && unit <= KERASTOK_CHAR_OFFSETS);
-    program->tokenizer->tokenize(texts, count, add_template, unit, threads, {allocate, context});
+    require(program->tokenizer && is_unit(unit));
+    Excerpts(*program->tokenizer, unit, threads)
+        .tokenize(texts, count, add_template, {allocate, context});
   });
 }
 
-int kerastok_detokenize(KerastokProgram* program, const int32_t* ids, int64_t id_count,
+int kerastok_encode(KerastokProgram* program, const KerastokSamples* sides,
+                    const KerastokLayout* layout, int threads, KerastokAllocateRows allocate,
+                    void* context, char* error) {
+  return guarded(error, [&] {
+    require(program->tokenizer && is_unit(layout->unit));
+    Rows(*program->tokenizer, sides, *layout, threads).write(allocate, context);
+  });
+}
+
+int kerastok_detokenize(KerastokProgram* program, const int64_t* ids, int64_t id_count,
                         const int64_t* row_splits, int64_t split_count, int skip_special,
                         KerastokAllocate allocate, void* context, char* error) {
   return guarded(error, [&] {

@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <memory>
 #include <new>
+#include <string>
 #include <vector>
 
 #include "api.h"
@@ -13,6 +14,8 @@ namespace {
 
 struct Kernel {
   int32_t add_template = 0, unit = KERASTOK_NO_OFFSETS, threads = 0, skip_special = 0;
+  int32_t has_words = 0;
+  KerastokLayout layout{};
   // Keeps the program and its caches alive in a graph that outlives the layer.
   std::atomic<KerastokProgram*> last_program{nullptr};
 };
@@ -41,10 +44,22 @@ class Call {
     return {static_cast<const T*>(keep(tensor)), tensor ? tf::TensorElementCount(tensor) : 0};
   }
   template <class T>
-  T* output(int index, tf::DataType type, int64_t count) {
+  T* output(int index, tf::DataType type, std::initializer_list<int64_t> shape) {
     if (tf::GetCode(status_) != tf::kOk) return nullptr;
-    return static_cast<T*>(
-        keep(tf::AllocateOutput(context_, index, type, &count, 1, count * sizeof(T), status_)));
+    size_t size = sizeof(T);
+    for (int64_t extent : shape) size *= extent;
+    return static_cast<T*>(keep(
+        tf::AllocateOutput(context_, index, type, shape.begin(), shape.size(), size, status_)));
+  }
+  // Null if there is no memory for them.
+  std::pair<std::unique_ptr<KerastokText[]>, int64_t> texts(int index) {
+    auto [strings, count] = input<tf::String>(index);
+    std::unique_ptr<KerastokText[]> texts(new (std::nothrow) KerastokText[count]);
+    if (!texts) std::strcpy(error, "Out of memory. Use smaller batches.");
+    for (int64_t i = 0; texts && i < count; ++i)
+      texts[i] = {reinterpret_cast<const uint8_t*>(tf::StringGetDataPointer(strings + i)),
+                  int64_t(tf::StringGetSize(strings + i))};
+    return {std::move(texts), count};
   }
 
   Kernel& kernel;
@@ -58,32 +73,55 @@ class Call {
 
   tf::Context* context_;
   tf::Status* status_ = tf::NewStatus();
-  tf::Tensor* tensors_[8];
+  tf::Tensor* tensors_[5 + kKerastokFieldCount];
   int tensor_count_ = 0;
 };
 
 void tokenize(void* kernel, tf::Context* context) {
   Call call(kernel, context);
   if (!call.program) return;
-  auto [strings, count] = call.input<tf::String>(1);
-  std::unique_ptr<KerastokText[]> texts(new (std::nothrow) KerastokText[count]);
-  if (!texts) return void(std::strcpy(call.error, "Out of memory. Use smaller batches."));
-  for (int64_t i = 0; i < count; ++i)
-    texts[i] = {reinterpret_cast<const uint8_t*>(tf::StringGetDataPointer(strings + i)),
-                int64_t(tf::StringGetSize(strings + i))};
+  auto [texts, count] = call.texts(1);
+  if (!texts) return;
   auto allocate = [](void* context, int output, int64_t count) -> void* {
     Call& call = *static_cast<Call*>(context);
-    if (output == KERASTOK_ROW_SPLITS) return call.output<int64_t>(output, tf::kInt64, count);
-    return call.output<int32_t>(output, tf::kInt32, count);
+    if (output == KERASTOK_ROW_SPLITS) return call.output<int64_t>(output, tf::kInt64, {count});
+    return call.output<int32_t>(output, tf::kInt32, {count});
   };
   kerastok_tokenize(call.program, texts.get(), count, call.kernel.add_template, call.kernel.unit,
                     call.kernel.threads, allocate, &call, call.error);
 }
 
+void* allocate_rows(void* context, KerastokField field, int64_t rows, int64_t length) {
+  Call& call = *static_cast<Call*>(context);
+  if (field == KerastokField::padding_mask)
+    return call.output<bool>(int(field), tf::kBool, {rows, length});
+  if (field == KerastokField::sample_index)
+    return call.output<int32_t>(int(field), tf::kInt32, {rows});
+  return call.output<int32_t>(int(field), tf::kInt32, {rows, length});
+}
+
+void encode(void* kernel, tf::Context* context) {
+  Call call(kernel, context);
+  if (!call.program) return;
+  std::unique_ptr<KerastokText[]> texts[2];
+  KerastokSamples sides[2] = {};
+  for (int side : {0, 1}) {
+    std::tie(texts[side], sides[side].text_count) = call.texts(1 + side);
+    if (!(sides[side].texts = texts[side].get())) return;
+    if (call.kernel.has_words)
+      std::tie(sides[side].word_splits, sides[side].split_count) = call.input<int32_t>(3 + side);
+  }
+  const KerastokLayout& layout = call.kernel.layout;
+  for (int field = 0; field < kKerastokFieldCount; ++field)
+    if (!layout.wanted[field]) allocate_rows(&call, KerastokField(field), 0, 0);
+  kerastok_encode(call.program, sides, &layout, call.kernel.threads, allocate_rows, &call,
+                  call.error);
+}
+
 void detokenize(void* kernel, tf::Context* context) {
   Call call(kernel, context);
   if (!call.program) return;
-  auto [ids, id_count] = call.input<int32_t>(1);
+  auto [ids, id_count] = call.input<int64_t>(1);
   auto [splits, split_count] = call.input<int64_t>(2);
   struct Texts {
     std::vector<char> bytes;
@@ -97,22 +135,33 @@ void detokenize(void* kernel, tf::Context* context) {
   if (!kerastok_detokenize(call.program, ids, id_count, splits, split_count,
                            call.kernel.skip_special, allocate, &texts, call.error))
     return;
-  tf::String* strings = call.output<tf::String>(0, tf::kString, split_count - 1);
+  tf::String* strings = call.output<tf::String>(0, tf::kString, {split_count - 1});
   for (int64_t i = 0; strings && i + 1 < split_count; ++i)
     tf::StringCopy(strings + i, &texts.bytes[texts.splits[i]],
                    texts.splits[i + 1] - texts.splits[i]);
 }
 
-// An op that lacks one of these attributes leaves it at its default.
+// An attribute that an op lacks counts as 0.
 void* create(tf::Construction* construction) {
-  Kernel* kernel = new Kernel;
   tf::Status* status = tf::NewStatus();
-  tf::OpKernelConstruction_GetAttrInt32(construction, "add_template", &kernel->add_template,
-                                        status);
-  tf::OpKernelConstruction_GetAttrInt32(construction, "threads", &kernel->threads, status);
-  tf::OpKernelConstruction_GetAttrInt32(construction, "skip_special", &kernel->skip_special,
-                                        status);
-  tf::OpKernelConstruction_GetAttrInt32(construction, "unit", &kernel->unit, status);
+  auto number = [&](const char* name) {
+    int32_t value = 0;
+    tf::OpKernelConstruction_GetAttrInt32(construction, name, &value, status);
+    return value;
+  };
+  auto numbers = [&](const char* name, int32_t* into, int most) {
+    int32_t size = 0, total_size;
+    tf::OpKernelConstruction_GetAttrSize(construction, name, &size, &total_size, status);
+    tf::OpKernelConstruction_GetAttrInt32List(construction, name, into, most, status);
+    return size;
+  };
+  Kernel* kernel = new Kernel;
+  kernel->add_template = number("add_template");
+  kernel->unit = number("unit");
+  kernel->threads = number("threads");
+  kernel->skip_special = number("skip_special");
+  kernel->has_words = number("has_words");
+  kernel->layout.read(number, numbers);
   tf::DeleteStatus(status);
   return kernel;
 }
@@ -122,21 +171,40 @@ void destroy(void* kernel) {
   delete static_cast<Kernel*>(kernel);
 }
 
-using Specs = std::initializer_list<const char*>;
+struct Specs : std::vector<std::string> {
+  Specs(std::initializer_list<const char*> specs = {}) : vector(specs.begin(), specs.end()) {}
+};
 
 void register_op(const char* name, Specs inputs, Specs outputs, Specs attributes,
                  void (*compute)(void*, tf::Context*)) {
   tf::OpBuilder* op = tf::NewOpDefinitionBuilder(name);
   tf::OpDefinitionBuilderAddInput(op, "program: uint8");
-  for (const char* input : inputs) tf::OpDefinitionBuilderAddInput(op, input);
-  for (const char* output : outputs) tf::OpDefinitionBuilderAddOutput(op, output);
-  for (const char* attribute : attributes) tf::OpDefinitionBuilderAddAttr(op, attribute);
+  for (auto& input : inputs) tf::OpDefinitionBuilderAddInput(op, input.c_str());
+  for (auto& output : outputs) tf::OpDefinitionBuilderAddOutput(op, output.c_str());
+  for (auto& attribute : attributes) tf::OpDefinitionBuilderAddAttr(op, attribute.c_str());
   tf::OpDefinitionBuilderSetShapeInferenceFunction(op, tf::ShapeInferenceContextSetUnknownShape);
   tf::Status* status = tf::NewStatus();
   tf::RegisterOpDefinition(op, status);
   tf::RegisterKernelBuilder(name, tf::NewKernelBuilder(name, "CPU", create, compute, destroy),
                             status);
   tf::DeleteStatus(status);
+}
+
+void register_encode() {
+  Specs fields, settings = {"threads: int", "has_words: int"};
+  auto declare = [&](const char* type) {
+    return [&, type](const char* name, auto...) {
+      return settings.push_back(name + std::string(type)), 0;
+    };
+  };
+  KerastokLayout().read(declare(": int"), declare(": list(int)"));
+  for (int field = 0; field < kKerastokFieldCount; ++field) {
+    bool is_mask = KerastokField(field) == KerastokField::padding_mask;
+    fields.push_back(kKerastokFieldNames[field] + std::string(is_mask ? ": bool" : ": int32"));
+  }
+  register_op("KerastokEncode",
+              {"texts: string", "pairs: string", "word_splits: int32", "pair_word_splits: int32"},
+              fields, settings, encode);
 }
 
 // Runs as tf.load_op_library opens this file.
@@ -146,7 +214,8 @@ void register_op(const char* name, Specs inputs, Specs outputs, Specs attributes
   register_op("KerastokTokenizeWithOffsets", {"texts: string"},
               {"ids: int32", "row_splits: int64", "starts: int32", "ends: int32", "words: int32"},
               {"add_template: int", "threads: int", "unit: int >= 1"}, tokenize);
-  register_op("KerastokDetokenize", {"ids: int32", "row_splits: int64"}, {"texts: string"},
+  register_encode();
+  register_op("KerastokDetokenize", {"ids: int64", "row_splits: int64"}, {"texts: string"},
               {"skip_special: int"}, detokenize);
   return true;
 }();

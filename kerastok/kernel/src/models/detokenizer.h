@@ -19,7 +19,7 @@ class Detokenizer {
       require(!(flags_[id] & kByte) || texts_.length(id) == 1);
   }
 
-  void detokenize(const i32* ids, i64 id_count, const i64* splits, i64 split_count,
+  void detokenize(const i64* ids, i64 id_count, const i64* splits, i64 split_count,
                   bool skip_special, Allocator out) const {
     if (split_count < 1 || splits[0] < 0 || splits[split_count - 1] > id_count ||
         !std::is_sorted(splits, splits + split_count))
@@ -41,15 +41,17 @@ class Detokenizer {
  private:
   enum { kUnused = 1, kSpecial = 2, kByte = 4, kTransparent = 8 };
 
-  void keep(const i32* id, const i32* end, bool skip_special, Buffer<i32>& kept) const {
+  // Models have more logits than tokens, and labels have -100, so `skip_special` drops those too.
+  void keep(const i64* id, const i64* end, bool skip_special, Buffer<i32>& kept) const {
     i32* out = kept.resize(end - id);
     for (; id != end; ++id) {
-      if (u32(*id) >= flags_.size() || flags_[*id] & kUnused)
-        throw std::out_of_range("The id " + std::to_string(*id) + " is not in the vocabulary of " +
-                                std::to_string(flags_.size()) +
-                                " ids. Detokenize only this tokenizer's ids.");
+      i32 flags = u64(*id) < flags_.size() ? flags_[*id] : kUnused;
+      if (flags & kUnused && !skip_special)
+        throw std::out_of_range("No token has the id " + std::to_string(*id) +
+                                "; the vocabulary has " + std::to_string(flags_.size()) +
+                                " ids. skip_special_tokens=True leaves such ids out.");
       *out = *id;
-      out += !(skip_special && flags_[*id] & kSpecial);
+      out += !(skip_special && flags & (kUnused | kSpecial));
     }
     kept.set_end(out);
   }

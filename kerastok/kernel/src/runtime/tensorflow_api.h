@@ -21,7 +21,7 @@ struct String {
   alignas(8) char opaque[24];
 };
 
-enum DataType { kInt32 = 3, kString = 7, kInt64 = 9 };
+enum DataType { kInt32 = 3, kString = 7, kInt64 = 9, kBool = 10 };
 enum Code { kOk = 0, kInvalidArgument = 3 };
 
 inline bool complete = true;
@@ -57,6 +57,10 @@ TF_FUNCTION(KernelBuilder*, NewKernelBuilder, const char*, const char*, void* (*
             void (*)(void*, Context*), void (*)(void*));
 TF_FUNCTION(void, RegisterKernelBuilder, const char*, KernelBuilder*, Status*);
 TF_FUNCTION(void, OpKernelConstruction_GetAttrInt32, Construction*, const char*, int32_t*, Status*);
+TF_FUNCTION(void, OpKernelConstruction_GetAttrSize, Construction*, const char*, int32_t*, int32_t*,
+            Status*);
+TF_FUNCTION(void, OpKernelConstruction_GetAttrInt32List, Construction*, const char*, int32_t*, int,
+            Status*);
 TF_FUNCTION(void, OpKernelContext_Failure, Context*, Status*);
 TF_FUNCTION(void, GetInput, Context*, int, Tensor**, Status*);
 TF_FUNCTION(Tensor*, AllocateOutput, Context*, int, DataType, const int64_t*, int, size_t, Status*);

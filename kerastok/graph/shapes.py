@@ -1,12 +1,13 @@
 """Between tensors of any rank and the flat rows that engines work on."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 
-from kerastok import private_api
+from kerastok.graph import private_api
 from kerastok.graph.interface import ByteTexts
-from kerastok.layers.inputs import AnyTensor
+
+AnyTensor: TypeAlias = tf.Tensor | tf.RaggedTensor
 
 
 def flatten(tensor: Any) -> Any:
@@ -58,13 +59,6 @@ def split_last_axis(tensor: AnyTensor) -> tuple[AnyTensor, tf.Tensor]:
         outer, row_splits = split_last_axis(tensor.values)
         return tensor.with_values(outer), row_splits
     return tensor.row_splits[1:], tf.cast(tensor.row_splits, tf.int64)
-
-
-def drop_unit_axis(texts: Any, wanted: bool) -> Any:
-    """(batch, 1) as (batch,)."""
-    if wanted and isinstance(texts, tf.Tensor) and texts.shape.rank == 2 and texts.shape[1] == 1:
-        return tf.squeeze(texts, 1)
-    return texts
 
 
 def check_paired(texts: Any, pairs: Any) -> None:

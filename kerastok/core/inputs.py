@@ -1,0 +1,158 @@
+"""Turns what users pass into flat texts or ids and their axes, or says what was expected."""
+
+import itertools
+import re
+import reprlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from kerastok.core.ragged import Axes, Ragged, splits_of
+from kerastok.kernel import PackedTexts, Texts
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_Complaint = Callable[[str], Exception]
+
+
+def flat_texts(texts: Any, name: str = "texts") -> tuple[Texts, Axes]:
+    r"""A string, or nested lists, a NumPy array or an Arrow array of them.
+
+    >>> flat_texts([["a", "b\ud800"], ["c", "d"]])
+    (['a', 'b�', 'c', 'd'], (2, 2))
+    """
+    if type(texts).__module__.startswith("pyarrow") and hasattr(texts, "null_count"):
+        return _arrow_texts(texts, name)
+    items, axes = _flatten(texts, lambda found: wrong_texts(name, found))
+    for item in items:
+        if not isinstance(item, str | bytes):
+            raise wrong_texts(name, describe(item))
+    return [well_formed(item) for item in items], axes
+
+
+def well_formed(text: Any) -> Any:
+    """A string with U+FFFD for each lone surrogate, which UTF-8 can't hold. Bytes stay as they are."""
+    return text if isinstance(text, bytes) or text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def wrong_texts(name: str, found: str) -> TypeError:
+    message = f"{name} must be a string, or a list, array or tensor of strings, but got {found}."
+    if name == "pairs":
+        message += " To map a dataset with labels, tokenize only its texts, in a lambda."
+    return TypeError(message)
+
+
+def wrong_ids(found: str) -> TypeError:
+    return TypeError(f"ids must be a list, array or tensor of integers, but got {found}.")
+
+
+def describe(value: Any) -> str:
+    return f"{reprlib.repr(value)} ({type(value).__name__})"
+
+
+def flat_ids(ids: Any) -> tuple[np.ndarray, Axes]:
+    """
+    >>> flat_ids([[5, 6], [8]])
+    (array([5, 6, 8]), (2, array([0, 2, 3])))
+    """
+    values, axes = _flat_numbers(ids, wrong_ids)
+    if values.size == 0:
+        return values.astype(np.int64), axes
+    if values.dtype.kind not in "iu":
+        items = values.tolist()
+        stray = next((item for item in items if type(item) is not int), None)
+        if all(type(item) is int for item in items):
+            raise ValueError(f"No token has the id {max(items, key=abs)}: it is not even an int64.")
+        raise wrong_ids(describe(stray))
+    return values, axes
+
+
+def flat_mask(mask: Any, count: int) -> np.ndarray:
+    """A flag for each of `count` ids. One flag stands for all."""
+    values, axes = _flat_numbers(mask, lambda found: TypeError(f"mask can't hold {found}."))
+    if axes and values.size != count:
+        raise ValueError("mask must have the shape of the ids.")
+    return np.broadcast_to(values.astype(bool), count)
+
+
+def iterate_texts(data: Any) -> Iterator[str]:
+    """Every text of an array or of iterables, nested to any depth."""
+    if isinstance(data, str):
+        yield well_formed(data)
+    elif isinstance(data, bytes):
+        yield data.decode("utf-8", "replace")
+    elif hasattr(data, "columns"):  # iterating over a table gives its columns or their names
+        raise TypeError('data is a table. Pass its column of texts, as in table["text"].')
+    elif hasattr(data, "__array__"):
+        yield from iterate_texts(_plain(np.asarray(data).ravel()))
+    elif isinstance(data, Iterable) and not isinstance(data, Mapping):
+        for item in data:
+            yield from iterate_texts(item)
+    else:
+        raise TypeError(f"data must hold only strings, but has {describe(data)}.")
+
+
+def _flat_numbers(nested: Any, wrong: _Complaint) -> tuple[np.ndarray, Axes]:
+    if isinstance(nested, Ragged):
+        values, (_, *inner) = _flat_numbers(nested.values, wrong)
+        return values, (len(nested), nested.row_splits, *inner)
+    if hasattr(nested, "__array__") and (array := np.asarray(nested)).dtype != object:
+        return array.ravel(), array.shape
+    items, axes = _flatten(nested, wrong)
+    return np.array(items, None if items else np.int64), axes
+
+
+def _flatten(nested: Any, wrong: _Complaint) -> tuple[list[Any], Axes]:
+    """Takes away one level of nesting at a time."""
+    if isinstance(nested, np.ndarray) and nested.size == 0:
+        return [], nested.shape
+    items, axes = [nested], []
+    while items:
+        if not (kinds := set(map(type, items))) <= {list, str, bytes, int}:
+            items = list(map(_plain, items))
+            kinds = set(map(type, items))
+        if list not in kinds:
+            break
+        if len(kinds) > 1:
+            stray = next(item for item in items if not isinstance(item, list))
+            if isinstance(stray, str | bytes | int):
+                raise ValueError(f"All values must have the same nesting depth: {describe(stray)}.")
+            raise wrong(describe(stray))
+        lengths = list(map(len, items))
+        axes.append(lengths[0] if len(set(lengths)) == 1 else splits_of(lengths))
+        items = items[0] if len(items) == 1 else list(itertools.chain.from_iterable(items))
+    return items, tuple(axes)
+
+
+def _plain(value: Any) -> Any:
+    """A list for any sequence or array, and Python's own value for a scalar."""
+    if isinstance(value, str | bytes):
+        return value
+    if isinstance(value, Ragged):
+        return value.to_list()
+    if hasattr(value, "__array__"):
+        return np.asarray(value).tolist()
+    return list(value) if isinstance(value, Sequence) else value
+
+
+def _arrow_texts(array: Any, name: str) -> tuple[PackedTexts, Axes]:
+    """The array's own bytes, unless it is in chunks that must be joined."""
+    import pyarrow as pa
+
+    axes: list[int | np.ndarray] = [len(array)]
+    while not array.null_count and pa.types.is_nested(array.type):
+        import pyarrow.compute as pc
+
+        axes.append(splits_of(pc.list_value_length(array).to_numpy()))
+        array = pc.list_flatten(array)
+    if array.null_count:
+        raise wrong_texts(name, 'an Arrow array with nulls. Fill them first: fill_null("")')
+    try:
+        array = array.cast(pa.large_binary())
+    except pa.ArrowNotImplementedError:
+        raise wrong_texts(name, f"an Arrow array of {array.type}") from None
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    _, offsets, data = array.buffers()
+    bounds = np.frombuffer(offsets or bytes(8), np.int64)[array.offset :][: len(array) + 1]
+    return PackedTexts(np.frombuffer(data or b"", np.uint8), bounds), tuple(axes)
