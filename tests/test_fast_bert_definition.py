@@ -72,7 +72,7 @@ def check(definition, expected, texts):
             for one, row, expected_row in zip(texts, rows, theirs.to_list(), strict=True):
                 assert row.tolist() == expected_row, one
     decoded = kernel.detokenize(batch.ids, batch.row_splits, skip_special_tokens=False)
-    assert decoded == expected.detokenize(ids).numpy().tolist()
+    assert decoded == [text.decode() for text in expected.detokenize(ids).numpy()]
 
 
 def bert_vocabulary(name):
@@ -166,7 +166,7 @@ def test_every_pair_of_ids_detokenizes_alike():
     kernel = kernel_of(fast_bert_definition(VOCAB))
     splits = np.arange(0, 2 * len(rows) + 1, 2)
     decoded = kernel.detokenize(np.ravel(rows), splits, skip_special_tokens=False)
-    assert decoded == reference(VOCAB).detokenize(rows).numpy().tolist()
+    assert decoded == [text.decode() for text in reference(VOCAB).detokenize(rows).numpy()]
 
 
 @pytest.mark.parametrize("uncased", [False, True])

@@ -28,7 +28,7 @@ WITHOUT_TENSORFLOW = [
     "formats",
     "compile",
     "kernel",
-    "core.streaming",
+    "core.codec",
     "core.learn",
     "dataset",
     "cli",

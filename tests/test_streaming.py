@@ -13,7 +13,7 @@ from kerastok import formats
 from kerastok.compile import Compiled
 from kerastok.core.streaming import DecodeStream
 from kerastok.definition.alphabet import spell
-from kerastok.graph.eager import eager_engine
+from kerastok.kernel import Kernel
 from tests import data
 from tests.layers import helpers
 
@@ -54,7 +54,7 @@ def toy(decoder):
 
 @functools.cache
 def engine_of(compiled):
-    return eager_engine(compiled)
+    return Kernel(compiled)
 
 
 def streamed(stream, ids):
@@ -71,8 +71,8 @@ def test_pieces_join_to_the_whole_text(decoder, groups, skip):
         np.array(ids, np.int32), np.array([0, len(ids)]), skip_special_tokens=skip
     )
     stream = DecodeStream(compiled, skip)
-    assert "".join(streamed(stream, ids)) == whole.decode()
-    assert "".join(streamed(stream, groups)) == whole.decode()
+    assert "".join(streamed(stream, ids)) == whole
+    assert "".join(streamed(stream, groups)) == whole
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ class Codec(Vocabulary):
         if not isinstance(definition, Definition):
             raise TypeError(
                 f"This takes a Definition, not a {type(definition).__name__}. "
-                "To read a file or a hub id, use load."
+                "To read a file or a hub id, use kerastok.load or kerastok.Codec.load."
             )
         check_count("threads", threads, 0)
         given = Options(**options)

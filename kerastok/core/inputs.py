@@ -31,14 +31,17 @@ def flat_texts(texts: Any, name: str = "texts") -> tuple[Texts, Axes]:
 
 
 def well_formed(text: Any) -> Any:
-    """A string with U+FFFD for each lone surrogate, which UTF-8 can't hold. Bytes stay as they are."""
+    """A string with U+FFFD for each lone surrogate, which UTF-8 can't hold. Bytes stay."""
     return text if isinstance(text, bytes) or text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def wrong_texts(name: str, found: str) -> TypeError:
     message = f"{name} must be a string, or a list, array or tensor of strings, but got {found}."
     if name == "pairs":
-        message += " To map a dataset with labels, tokenize only its texts, in a lambda."
+        message += (
+            " To map a dataset with labels, use dataset.map(lambda text, label: "
+            '(tokenizer(text, fields=["token_ids", "padding_mask"]), label)).'
+        )
     return TypeError(message)
 
 

@@ -98,7 +98,8 @@ def _own_encoder(compiled: Compiled) -> Encoder:
 
 
 def _on_kernel(compiled: Compiled) -> Callable[[np.ndarray, np.ndarray], Any]:
-    return functools.partial(kernel.Kernel(compiled).tokenize, template=True)
+    tokenize = functools.partial(kernel.Kernel(compiled).tokenize_texts, template=True)
+    return lambda *texts: tokenize(kernel.PackedTexts(*texts))
 
 
 def _on_portable_engine(compiled: Compiled) -> Callable[[np.ndarray, np.ndarray], Any]:

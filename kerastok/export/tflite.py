@@ -14,7 +14,7 @@ from kerastok.export import checks, models, scopes, tokenizers
 from kerastok.export.conversion import ConversionError, Quantization, convert
 from kerastok.export.errors import ExportError
 from kerastok.export.signature import Signature
-from kerastok.layers import Tokenizer
+from kerastok.layers import Tokenizer, keras_internals
 from kerastok.limits import MAX_EXPORT_BYTES
 
 

@@ -136,7 +136,7 @@ class Tokenizer(CodecLayer):
         fields: Sequence[str] = FIELDS,
         sequence_length: Length = None,
     ) -> dict[str, Any]:
-        """Dense rows by the model's template, as tensors. `Codec.encode` describes the arguments."""
+        """Dense rows by the model's template, as tensors. `Codec.encode` has the arguments."""
         fields = checked_fields(fields, unit)
         if isinstance(texts, keras.KerasTensor):
             options = {"truncation": truncation, "stride": stride, "unit": unit}

@@ -26,8 +26,7 @@ class NativeRunner:
         return rows(batch.ids, batch.row_splits)
 
     def decode(self, id_rows, skip):
-        texts = self.kernel.detokenize(*flatten(id_rows), skip_special_tokens=skip)
-        return [text.decode() for text in texts]
+        return self.kernel.detokenize(*flatten(id_rows), skip_special_tokens=skip)
 
 
 class PortableRunner:

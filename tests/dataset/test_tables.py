@@ -178,7 +178,7 @@ def test_a_fault_in_the_kernel_is_not_taken_for_empty_rows(job, monkeypatch):
     def broken(*arguments, **options):
         raise ValueError("broken")
 
-    monkeypatch.setattr(kernel.Kernel, "tokenize", broken)
+    monkeypatch.setattr(kernel.Kernel, "tokenize_texts", broken)
     write(job.input / "a.parquet", ["tea"])
     with pytest.raises(DatasetError, match="broken"):
         job.run()

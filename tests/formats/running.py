@@ -46,7 +46,8 @@ class Portable:
         import tensorflow as tf
 
         ids, splits = tf.constant(ids), tf.constant(splits)
-        return self.engine.detokenize(ids, splits, skip_special_tokens=skip).numpy()
+        texts = self.engine.detokenize(ids, splits, skip_special_tokens=skip)
+        return [text.decode() for text in texts.numpy()]
 
 
 RUNNERS = {"native": Native, "portable": Portable}
@@ -120,6 +121,6 @@ def assert_same_decoding(runner, tokenizer, id_rows):
     splits = np.cumsum([0, *map(len, id_rows)], dtype=np.int64)
     for skip in (False, True):
         expected = tokenizer.decode_batch(id_rows, skip_special_tokens=skip)
-        texts = [text.decode() for text in runner.detokenize(ids, splits, skip)]
+        texts = runner.detokenize(ids, splits, skip)
         for row, text, wanted in zip(id_rows, texts, expected, strict=True):
             assert text == wanted, row[:100]

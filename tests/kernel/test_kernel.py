@@ -178,7 +178,7 @@ def test_a_text_past_the_limit_is_refused():
 
 @pytest.mark.parametrize("bad", [-1, 50257, 2**31 - 1])
 def test_an_id_outside_the_vocabulary_is_named(bad):
-    with pytest.raises(ValueError, match=f"The id {bad} is not in the vocabulary"):
+    with pytest.raises(ValueError, match=f"No token has the id {bad}"):
         both(GPT2)[0].detokenize([1, bad], [0, 2], skip_special_tokens=False)
 
 
@@ -186,7 +186,7 @@ def test_an_id_outside_the_vocabulary_is_named(bad):
 def test_row_splits_must_fit(splits):
     kernel = both(GPT2)[0]
     with pytest.raises(ValueError, match="row splits"):
-        kernel.tokenize(np.zeros(2, np.uint8), splits, template=True)
+        kernel.tokenize_texts((np.zeros(2, np.uint8), np.array(splits, np.int64)), template=True)
     with pytest.raises(ValueError, match="row splits"):
         kernel.detokenize([1, 2], splits, skip_special_tokens=False)
 

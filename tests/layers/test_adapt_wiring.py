@@ -4,9 +4,10 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from kerastok.layers.inputs import iterate_texts
 
 import kerastok
+from kerastok.core.inputs import iterate_texts
+from kerastok.layers.tensors import text_batches
 from tests.layers.helpers import layer, listed
 
 LEARNERS = [
@@ -54,7 +55,7 @@ def test_options_shape_what_is_learned():
     ],
 )
 def test_kinds_of_data(make):
-    assert list(iterate_texts(make(TEXTS))) == TEXTS
+    assert list(iterate_texts(text_batches(make(TEXTS)))) == TEXTS
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ def compare(tokenizer, reference, firsts, seconds, truncation, stride, words=Fal
         )
     except BaseException as error:  # it panics where windows can't advance
         assert "stride" in str(error) or "too short" in str(error)
-        with pytest.raises(tf.errors.InvalidArgumentError, match="sequence_length"):
+        with pytest.raises(ValueError, match="sequence_length"):
             encode()
         return
     expected = expected_fields(encodings, stride is not None)
@@ -102,7 +102,7 @@ def test_windows_of_pairs_on_each_engine(engine, family, samples):
 def test_already_split_words(engine, family, length, stride):
     firsts = [["the", "teapots", "", "tea cups!"], [], ["Café", " 茶"]]
     seconds = [["tea"], ["a", "cup"], []]
-    tokenizer = layer(family, engine, sequence_length=length)
+    tokenizer = layer(family, engine, sequence_length=length, words_hold_spaces=True)
     for pairs in (None, seconds):
         compare(tokenizer, helpers.reference(family), firsts, pairs, "longest_first", stride, True)
 
@@ -176,7 +176,7 @@ def test_an_empty_batch(engine, length):
 @pytest.mark.parametrize(
     ("length", "arguments", "message"),
     [
-        (None, {"stride": 1}, "set the layer's sequence_length"),
+        (None, {"stride": 1}, "set sequence_length"),
         (6, {"stride": 4}, "less than the 4"),
         (6, {"stride": -1}, "at least 0"),
         (6, {"truncation": "only_second"}, "needs pairs"),

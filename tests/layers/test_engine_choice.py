@@ -5,14 +5,14 @@ import tensorflow as tf
 
 import kerastok
 from kerastok import kernel
-from kerastok.graph import choice
+from kerastok.core import options
 from tests.layers.helpers import PIECES, layer
 
 
 @pytest.fixture
 def no_kernel(monkeypatch):
     monkeypatch.setattr(kernel, "available", lambda: False)
-    choice._announce_fallback.cache_clear()
+    options._announce_fallback.cache_clear()
 
 
 def test_auto_takes_the_kernel():

@@ -104,7 +104,7 @@ def test_pairs_as_inputs(tmp_path):
     found = model.predict([tf.constant(["a b c", "tea"]), tf.constant(["a b c", "cup"])], verbose=0)
     assert listed(found["token_ids"]) == [[2, 14, 15, 16, 3, 14, 15, 3], [2, 5, 3, 8, 3, 0, 0, 0]]
     assert listed(found["segment_ids"]) == [[0] * 5 + [1] * 3, [0, 0, 0, 1, 1, 0, 0, 0]]
-    expected = tokens(np.array([2, 5, 3, 8, 3])) + segments(np.array([0, 0, 0, 1, 1]))
+    expected = tokens.get_weights()[0][[2, 5, 3, 8, 3]] + segments.get_weights()[0][[0, 0, 0, 1, 1]]
     np.testing.assert_allclose(found["pooled"][1], np.mean(expected, 0), atol=1e-6)
 
 

@@ -128,8 +128,6 @@ def test_other_wrong_inputs():
         labelled.map(bert)
     with pytest.raises(TypeError, match='dtype="string"'):
         bert(keras.Input(()))
-    with pytest.raises(ValueError, match="lone surrogate at index 1"):
-        bert(["a\ud800"])
     with pytest.raises(ValueError, match="same nesting depth"):
         bert(["tea", ["cup"]])
     with pytest.raises(ValueError, match="rank of texts must be known"):
@@ -144,8 +142,10 @@ def test_wrong_ids_say_what_is_expected(ids):
 
 @pytest.mark.parametrize("id", [-7, 4321, 2**32 + 5])
 def test_an_id_outside_the_vocabulary_is_named(engine, id):
-    with pytest.raises(tf.errors.InvalidArgumentError, match=str(id)):
+    with pytest.raises(ValueError, match=str(id)):
         layer("bert", engine).detokenize([5, id])
+    with pytest.raises(tf.errors.InvalidArgumentError, match=str(id)):
+        tf.function(layer("bert", engine).detokenize)(tf.constant([5, id], tf.int64))
 
 
 def test_kinds_of_ids():

@@ -28,7 +28,8 @@ def check_definition(seed):
             )
         ids, skip = id_rows(generating.ids(generator, definition)), generating.flip(generator)
         texts = engines.portable.detokenize(*ids, skip_special_tokens=skip)
-    assert texts.numpy().tolist() == engines.native.detokenize(*ids, skip_special_tokens=skip)
+    texts = [text.decode() for text in texts.numpy()]
+    assert texts == engines.native.detokenize(*ids, skip_special_tokens=skip)
 
 
 def merge_one_by_one(word, rank_of):

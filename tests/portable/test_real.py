@@ -60,7 +60,7 @@ def test_engines_detokenize_alike(name, ids):
     engines = real(name)
     texts = engines.portable.detokenize(*id_rows(ids), skip_special_tokens=True)
     expected = engines.native.detokenize(*id_rows(ids), skip_special_tokens=True)
-    assert texts.numpy().tolist() == expected
+    assert [text.decode() for text in texts.numpy()] == expected
 
 
 @pytest.mark.slow

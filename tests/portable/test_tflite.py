@@ -109,13 +109,15 @@ def test_detokenizing(decoder, skip):
     for batch in [[], [[]], [[0]], [[4]], *(generating.ids(draw, definition) for _ in range(20))]:
         ids, row_splits = id_rows(batch)
         found = run(ids=ids, row_splits=row_splits)
-        texts = tables.Strings(found["data"], found["row_splits"]).to_list()
+        texts = [
+            text.decode() for text in tables.Strings(found["data"], found["row_splits"]).to_list()
+        ]
         assert texts == engines.native.detokenize(ids, row_splits, skip_special_tokens=skip)
     for bad in (-1, 1, len(model.vocabulary), 2**31 - 1, -(2**31)):
         ids, row_splits = id_rows([[2, bad]])
         if skip:
             expected = engines.native.detokenize(*id_rows([[2]]), skip_special_tokens=True)
-            assert [run(ids=ids, row_splits=row_splits)["data"].tobytes()] == expected
+            assert [run(ids=ids, row_splits=row_splits)["data"].tobytes().decode()] == expected
             continue
         with pytest.raises(RuntimeError, match=r"out of bounds|GATHER"):
             Interpreter(model_content=file).get_signature_runner()(ids=ids, row_splits=row_splits)

@@ -133,7 +133,7 @@ def _grow(
             vocabulary[token] = None
     if len(vocabulary) < size:
         warnings.warn(
-            f"The data has only enough for {len(vocabulary):,} tokens, not {size:,}.", stacklevel=3
+            f"The data has only enough for {len(vocabulary):,} tokens, not {size:,}.", stacklevel=5
         )
     return merges
 

@@ -125,6 +125,7 @@ class Texts {
     if (!PyArg_ParseTuple(pair, "OO", &data, &bounds_object)) throw PythonError();
     bytes_.emplace(data);
     Array<int64_t> bounds(bounds_object);
+    if (!bounds.size()) fail(PyExc_ValueError, "The row splits are empty.");
     for (int64_t index = 1; index < bounds.size(); ++index) {
       int64_t from = bounds.data()[index - 1], to = bounds.data()[index];
       if (from < 0 || to < from || to > bytes_->size())
