@@ -16,10 +16,19 @@ import numpy as np
 
 from kerastok.compile import Compiled
 from kerastok.compile import tables as t
-from kerastok.compile.neighbours import neighbour_automaton
 from kerastok.kernel.seams import has_seams
 
 _Parts = list[bytes | memoryview]
+
+# Each piece is one stretch: the first character leads to state 1, and the others to state 2.
+_NO_SPLIT = t.Automaton(
+    classes=t.CodePointTable(
+        np.zeros(t.CODE_POINTS // t.BLOCK, np.int32), np.zeros(t.BLOCK, np.int32)
+    ),
+    backward=np.array([[0]], np.int32),
+    forward=np.array([[1], [2], [2]], np.int32),
+    marks=np.array([0, t.Mark.BEGINS, 0], np.int32),
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,13 +38,14 @@ class Pipeline:
     id_count: int
     steps: tuple[t.StepTables, ...]
     last_split: t.Automaton  # its stretches go straight to the model
-    last_split_makes_words: bool
     model: t.ModelTables
     trim: t.Trim | None
     before: t.Ints
     after: t.Ints
     needs_spans: bool
     has_seams: bool
+    seams_keep_offsets: bool
+    seams_begin_words: bool
     prefix: str = ""
 
 
@@ -50,29 +60,31 @@ def detokenizer_program(compiled: Compiled) -> bytes:
 
 
 def pipeline(tables: t.EncodeTables, id_count: int) -> Pipeline:
-    steps, last_split, makes_words = _take_last_split(tables)
+    match tables.steps:
+        case [*earlier, t.SplitPieces(last_split)]:
+            steps = tuple(earlier)
+        case _:
+            steps, last_split = tables.steps, _NO_SPLIT
     needs_spans = _needs_spans(steps)
+    seams = at_words = has_seams(tables.steps)
+    if not seams and isinstance(tables.model, t.BytePairTables) and tables.model.cuts:
+        seams = has_seams((*tables.steps, t.SplitPieces(tables.model.cuts)))
+    seams &= not needs_spans
+    # These two look at where the whole text starts or ends.
+    sees_ends = tables.trim is not None or any(isinstance(step, t.TileSpans) for step in steps)
     return Pipeline(
         id_count=id_count,
         steps=steps,
         last_split=last_split,
-        last_split_makes_words=makes_words,
         model=tables.model,
         trim=tables.trim,
         before=tables.before,
         after=tables.after,
         needs_spans=needs_spans,
-        has_seams=not needs_spans and has_seams((*steps, t.SplitPieces(last_split))),
+        has_seams=seams,
+        seams_keep_offsets=seams and not sees_ends,
+        seams_begin_words=at_words,
     )
-
-
-def _take_last_split(tables: t.EncodeTables) -> tuple[tuple[t.StepTables, ...], t.Automaton, bool]:
-    match tables.steps, tables.model:
-        case [*earlier, t.SplitPieces(automaton)], _:
-            return tuple(earlier), automaton, True
-        case _, t.BytePairTables(cuts=t.Automaton() as cuts):
-            return tables.steps, cuts, False
-    return tables.steps, neighbour_automaton([], lambda left, right: False), False
 
 
 def _needs_spans(steps: tuple[t.StepTables, ...]) -> bool:

@@ -57,7 +57,7 @@ void run(KerastokProgram* program, bool intact, FuzzedDataProvider& input) {
     i64 splits[] = {0, i64(std::min(first.size(), ids.size())), i64(ids.size())};
     if (kerastok_detokenize(program, ids.data(), ids.size(), splits, 3, flag, allocate<1>, &plain,
                             error) &&
-        !simd::scalar::well_formed(plain[0].data(), plain[0].size()))
+        !simd::portable::well_formed(plain[0].data(), plain[0].size()))
       __builtin_trap();
     return;
   }
@@ -79,7 +79,7 @@ void run(KerastokProgram* program, bool intact, FuzzedDataProvider& input) {
 
 extern "C" int LLVMFuzzerTestOneInput(const u8* data, size_t size) {
   static const std::vector<Sample> samples = read_samples();
-  if (simd::well_formed(data, size) != simd::scalar::well_formed(data, size)) __builtin_trap();
+  if (simd::well_formed(data, size) != simd::portable::well_formed(data, size)) __builtin_trap();
   FuzzedDataProvider input(data, size);
   const Sample& sample = samples[input.ConsumeIntegralInRange<size_t>(0, samples.size() - 1)];
   if (input.ConsumeIntegral<u8>() % 8) return run(sample.intact, true, input), 0;

@@ -1,6 +1,8 @@
 // The fixed tables that BPE looks things up in: tokens by their bytes, and ranks by pair.
 #pragma once
 
+#include <unordered_map>
+
 #include "../runtime/huge_pages.h"
 #include "../runtime/reader.h"
 
@@ -24,11 +26,18 @@ class TokenIndex {
  public:
   explicit TokenIndex(const Strings& tokens)
       : tokens_(tokens), slots_(size_t{2} << bits_for(tokens.size())) {
+    slots_.take_pages(slots_.size());
     for (size_t id = 0; id < tokens.size(); ++id) {
+      if (size_t later = id + 16; later < tokens.size())
+        prefetch(tokens.data(later), tokens.length(later));
       if (!tokens.length(id)) continue;
       u64 hash = hash_bytes(tokens.data(id), tokens.length(id));
       slots_[slot_for(tokens.data(id), tokens.length(id), hash)] = tag(hash) | (id + 1);
     }
+  }
+
+  void prefetch(const u8* bytes, size_t size) const {
+    __builtin_prefetch(&slots_[hash_bytes(bytes, size) & (slots_.size() - 1)]);
   }
 
   // -1 if the bytes are no token.
@@ -55,54 +64,68 @@ class TokenIndex {
 
 constexpr u32 kNoRank = (1 << 22) - 1;
 
-// A cuckoo table: a pair is in one of two slots, so a look-up has no loop and no branch.
+// A pair hashes to one cache line of eight slots, which are compared at once. The few pairs that
+// find their line full go to a map.
 class PairRanks {
  public:
-  static u64 entry(u64 left, u64 right, u32 rank) { return (left << 21 | right) << 22 | rank; }
-
-  // Of entries for the same pair, the last holds.
-  void build(const std::vector<u64>& entries) {
-    int bits = bits_for(entries.size() * 9 / 4);
-    for (u64 attempt = 0; !try_build(entries, bits + attempt / 4, attempt); ++attempt)
-      require(attempt < 12);
+  explicit PairRanks(size_t pairs = 0) : lines_(std::max<size_t>(pairs * 2 / 7, 1024)) {
+    lines_.take_pages(lines_.size());
   }
 
-  u32 find(u32 left, u32 right) const {
-    u64 key = entry(left, right, 0);
-    // A slot of another pair differs above the rank's bits, so it comes out larger than any rank.
-    return std::min({slots_[slot(key, 0)] ^ key, slots_[slot(key, 1)] ^ key, u64{kNoRank}});
+  static u64 key(u64 left, u64 right) { return left << 21 | right; }
+
+  // The key times an odd number, in its top 42 bits: no two pairs have the same. The top ten or
+  // more of them follow from the line, so a slot keeps only the other 32, and a match is never
+  // false.
+  using Question = u64;
+
+  // Starts fetching the line, so that an `answer` some time later needn't wait.
+  Question ask(u32 left, u32 right) const {
+    const Question question = key(left, right) * (0x9E3779B97F4A7C15 << 22);
+    __builtin_prefetch(&line_of(question));
+    return question;
+  }
+
+  u32 answer(Question question) const {
+    const Line& line = line_of(question);
+    const u32 tag = tag_of(question);
+    Four found =
+        (Four(line.tags[0] == tag) & line.merits[0]) | (Four(line.tags[1] == tag) & line.merits[1]);
+    auto halves = load<std::array<u64, 2>>(&found);
+    const u64 either = halves[0] | halves[1];
+    const u32 merit = u32(either) | either >> 32;
+    return kNoRank - (__builtin_expect(line.merits[1][3], 0) && !merit ? spilled(question) : merit);
+  }
+
+  u32 find(u32 left, u32 right) const { return answer(ask(left, right)); }
+
+  void insert(u32 left, u32 right, u32 rank) {
+    const Question question = ask(left, right);
+    if (answer(question) != kNoRank) return;
+    Line& line = line_of(question);
+    Four taken = Four(line.merits[0] != 0) + Four(line.merits[1] != 0);  // true is -1
+    const u32 slot = -(taken[0] + taken[1] + taken[2] + taken[3]);
+    if (slot == 8) return void(spilled_[question] = kNoRank - rank);
+    line.tags[slot / 4][slot % 4] = tag_of(question),
+                               line.merits[slot / 4][slot % 4] = kNoRank - rank;
   }
 
  private:
-  static constexpr u64 kEmpty = ~u64{0};
+  using Four = u32 __attribute__((vector_size(16)));
+  struct Line {
+    Four tags[2], merits[2];  // a merit is kNoRank less the rank, so an empty slot's is 0
+  };
 
-  size_t slot(u64 entry, int which) const {
-    u64 pair = entry >> 22;
-    return ((pair ^ pair >> 17) * multipliers_[which]) >> shift_;
+  Line& line_of(Question question) const { return lines_[(question >> 32) * lines_.size() >> 32]; }
+  static u32 tag_of(Question question) { return question >> 22; }
+
+  [[gnu::noinline]] u32 spilled(Question question) const {
+    auto found = spilled_.find(question);
+    return found == spilled_.end() ? 0 : found->second;
   }
 
-  bool try_build(const std::vector<u64>& entries, int bits, u64 attempt) {
-    slots_.assign(size_t{1} << bits, kEmpty);
-    shift_ = 64 - bits;
-    for (int which : {0, 1}) multipliers_[which] = mix(attempt, which) | 1;
-    return std::all_of(entries.begin(), entries.end(), [&](u64 entry) { return insert(entry); });
-  }
-
-  bool insert(u64 entry) {
-    size_t at = slot(entry, 1);
-    if ((slots_[at] ^ entry) > kNoRank) at = slot(entry, 0);
-    if ((slots_[at] ^ entry) <= kNoRank) slots_[at] = kEmpty;
-    for (int moves = 0; moves < 1000; ++moves) {
-      std::swap(entry, slots_[at]);
-      if (entry == kEmpty) return true;
-      at ^= slot(entry, 0) ^ slot(entry, 1);
-    }
-    return false;
-  }
-
-  Table<u64> slots_;
-  u64 multipliers_[2];
-  int shift_;
+  Table<Line> lines_;
+  std::unordered_map<Question, u32> spilled_;
 };
 
 }  // namespace kerastok

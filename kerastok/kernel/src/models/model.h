@@ -1,7 +1,10 @@
 // What the three models have in common.
 #pragma once
 
+#include <optional>
+
 #include "../runtime/reader.h"
+#include "cuts.h"
 
 namespace kerastok {
 
@@ -11,21 +14,37 @@ struct WordToken {
   u32 from, to;
 };
 
-// One thread's memory for splitting a word. `tokens` is the result.
-struct WordScratch {
-  Buffer<WordToken> tokens;
-  Buffer<u32> before, after, ranks;
-  Buffer<u64> heap;
-  Buffer<double> scores;
-};
-
-// A word that is not in the cache. `tokens` is the result.
-struct PendingWord {
-  const u8* word;
+// A word to split. It is well-formed, not empty, and in a Buffer.
+struct Word {
+  const u8* bytes;
   u32 size;
-  Buffer<WordToken> tokens;
+  Buffer<WordToken> tokens;  // the result: at most one for each byte
+  double score = 0;          // Unigram's sum for the piece: before the word, and then after it
+  bool sure = true;          // whether it gives these tokens after any score
+
+  void reset(const u8* from, u32 count, double score_before = 0) {
+    bytes = from, size = count, score = score_before, sure = true;
+    tokens.clear();
+  }
 };
-constexpr size_t kMostPending = 16;
+constexpr size_t kMostWords = 64;  // that a model splits at once
+
+// One thread's memory for splitting words.
+struct WordScratch {
+  struct Path {  // Unigram's best to a position
+    double score, runner_up;
+    u32 from;
+    i32 id;
+  };
+  struct Symbol {  // BPE's, with the places of its neighbours
+    u32 id;
+    uint16_t before, after;
+  };
+  Buffer<Path> paths;
+  Buffer<Symbol> symbols;
+  Buffer<u32> keys, before, after, ranks;
+  Buffer<u64> heap;
+};
 
 class Model {
  public:
@@ -35,19 +54,17 @@ class Model {
   virtual ~Model() = default;
 
   const Strings& tokens() const { return tokens_; }
-  // The word is well-formed, not empty, and in a Buffer. It gives at most one token for each byte.
-  virtual void split(const u8* word, u32 size, WordScratch& scratch) const = 0;
-  // The same for at most kMostPending words, which a model may work on in turns.
-  virtual void split_all(PendingWord* words, size_t count, WordScratch& scratch) const {
-    for (PendingWord* one = words; one != words + count; ++one) {
-      scratch.tokens.clear();
-      split(one->word, one->size, scratch);
-      scratch.tokens.swap(one->tokens);
-    }
-  }
+  const std::optional<Cuts>& cuts() const { return cuts_; }
+  virtual void split(Word* words, size_t count, WordScratch& scratch) const = 0;
+
+  // Whether a word after a cut can depend on the score before it. See Unigram.
+  virtual bool carries_score() const { return false; }
+  // Moves `word.score` on as `split` would, given a sure word's tokens. False if it can't tell.
+  virtual bool add_scores(Word&, const PackedToken*, size_t) const { return false; }
 
  protected:
   Strings tokens_;
+  std::optional<Cuts> cuts_;
 };
 
 inline std::vector<i32> read_fallback(Reader in, size_t token_count) {

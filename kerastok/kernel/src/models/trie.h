@@ -13,7 +13,7 @@ class Trie {
     std::vector<Key> keys;
     for (size_t i = 0; i < strings.size(); ++i)
       if (strings.length(i) > prefix.size() && strings[i].substr(0, prefix.size()) == prefix)
-        keys.push_back({strings[i].substr(prefix.size()), i32(i)});
+        keys.emplace_back(strings[i].substr(prefix.size()), i);
     std::sort(keys.begin(), keys.end());
     build(keys);
   }
@@ -41,7 +41,20 @@ class Trie {
   }
 
  private:
-  using Key = std::pair<std::string_view, i32>;
+  struct Key {
+    u64 head;  // the first eight bytes as one number, which settles most comparisons
+    std::string_view text;
+    i32 value;
+
+    Key(std::string_view text, i32 value) : text(text), value(value) {
+      head = __builtin_bswap64(load<u64>(text.data()));
+      if (text.size() < 8) head &= ~(~u64{0} >> 8 * text.size());
+    }
+    u8 operator[](size_t at) const { return at < 8 ? head >> (56 - 8 * at) : text[at]; }
+    bool operator<(const Key& other) const {
+      return head != other.head ? head < other.head : text < other.text;
+    }
+  };
   struct Node {
     i32 base = 0, parent = -1, value = -1;
   };
@@ -56,11 +69,11 @@ class Trie {
     while (!pending.empty()) {
       auto [node, first, last, depth] = pending.back();
       pending.pop_back();
-      while (first < last && keys[first].first.size() == depth)
-        nodes_[node].value = keys[first++].second;
+      while (first < last && keys[first].text.size() == depth)
+        nodes_[node].value = keys[first++].value;
       children.clear();
       for (size_t i = first; i < last; ++i) {
-        i32 label = u8(keys[i].first[depth]);
+        i32 label = keys[i][depth];
         if (children.empty() || children.back().node != label)
           children.push_back({label, i, i, depth + 1});
         children.back().last = i + 1;

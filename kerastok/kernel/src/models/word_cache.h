@@ -1,8 +1,13 @@
 // The words that have been split, with their tokens. All threads read and add at once, with no
-// lock: an entry never changes once it is there, and a full cache is replaced as a whole.
+// lock: an entry never changes once it is there.
+//
+// When the table fills, a new one takes over, and the full one stays behind it. A word that comes
+// up again is copied forward; the others go when the next table takes over. So the cache grows with
+// the work, keeps its frequent words, and counts nothing on a hit.
 #pragma once
 
-#include <array>
+#include <unistd.h>
+
 #include <atomic>
 #include <memory>
 
@@ -12,29 +17,66 @@
 
 namespace kerastok {
 
-class WordCache {
+// A word of up to 16 bytes is its own key, filled up with 0xFF: "tea" is 74 65 61 FF ... FF.
+// A longer one has its hash and size, and the table keeps its bytes too.
+struct alignas(16) WordKey {
+  static constexpr u32 kBytes = 16;
+  u64 low, high;
+
+  // Longer words all get a key of 0xFF only, which no entry has.
+  static WordKey of_short(const u8* word, u32 size) {
+    static constexpr auto kFills = [] {
+      std::array<WordKey, kBytes + 2> fills{};
+      for (u32 size = 0; size < fills.size(); ++size)
+        for (u32 at = size > kBytes ? 0 : size; at < kBytes; ++at)
+          (at < 8 ? fills[size].low : fills[size].high) |= u64{0xFF} << at % 8 * 8;
+      return fills;
+    }();
+    const WordKey& fill = kFills[std::min(size, kBytes + 1)];
+    return {load<u64>(word) | fill.low, load<u64>(word + 8) | fill.high};
+  }
+  static WordKey of_long(const u8* word, u32 size) {
+    u64 hash = mix(load<u64>(word + size - 16), load<u64>(word + size - 8));
+    for (u32 at = 0; at < size - 16; at += 16)
+      hash = mix(load<u64>(word + at) + hash, load<u64>(word + at + 8));
+    return {hash, size | u64{kFlagged} << 56};
+  }
+
+  u32 hash() const {
+    u32 quarters[] = {u32(low), u32(low >> 32), u32(high), u32(high >> 32)}, sum = 0;
+    for (int i = 0; i < 4; ++i) sum += (quarters[i] ^ quarters[i] >> kKeyFold) * kKeyFactors[i];
+    return sum;
+  }
+  bool operator==(const WordKey& other) const { return !((low ^ other.low) | (high ^ other.high)); }
+};
+
+struct KeyedWord {
+  WordKey key;
+  const u8* bytes;
+  u32 hash;
+  uint16_t size, index;  // the second is its place in a batch
+
+  KeyedWord(const u8* bytes, u32 size, u32 index, WordKey key)
+      : key(key), bytes(bytes), hash(key.hash()), size(size), index(index) {}
+  bool is_long() const { return size > WordKey::kBytes; }
+};
+
+// A hash table in blocks of 32 bytes. The first half are entries. The second half is the overflow,
+// for the tokens of words that have more than three, and for the tokens and bytes of long words.
+// Either way a word's tokens start a block, so that one copy of 32 bytes fetches up to eight.
+class WordTable {
  public:
   static constexpr u32 kMaxWordBytes = 255;
-  static constexpr u32 kInlineTokens = 3;
 
-  // A word of up to 16 bytes is its own key, filled up with 0xFF.
-  struct Key {
-    u64 low, high;
-  };
-  // Where a word's tokens are: 256 times their place in `cells()`, plus their count. 0 is nowhere.
-  using Held = u32;
-  // A token is stored as `id * 256 + bytes`. If there are more than fit, or the word is longer than
-  // its key, the tokens and then the word are in the overflow, which follows the entries.
-  // A writer takes an entry by setting `low`, and shows it to readers by setting `held`.
-  struct alignas(32) Entry {
+  struct alignas(kWordBlock) Entry {
+    PackedToken tokens[3];
+    std::atomic<u32> held;  // set last, which shows the entry to readers
     std::atomic<u64> low, high;
-    i32 tokens[kInlineTokens];
-    std::atomic<Held> held;
 
-    Held look(const Key& key) const {
+    Held look(const WordKey& key) const {
       constexpr auto kRelaxed = std::memory_order_relaxed;
-      Held found = held.load(std::memory_order_acquire);
-      return (low.load(kRelaxed) ^ key.low) | (high.load(kRelaxed) ^ key.high) ? 0 : found;
+      u32 found = held.load(std::memory_order_acquire);
+      return {WordKey{low.load(kRelaxed), high.load(kRelaxed)} == key ? found : 0};
     }
   };
   // Room that one thread has set aside, so that threads seldom meet at the counters.
@@ -42,144 +84,126 @@ class WordCache {
     size_t entries = 0, overflow_at = 0, overflow_end = 0;
   };
 
-  explicit WordCache(size_t words)
-      : mask_((2 << std::clamp(bits_for(words), kLeastBits, kMostBits)) - 1),
-        entries_(capacity() * 3),
-        drawn_overflow_(capacity() * 2 * kCellsPerEntry) {}
+  explicit WordTable(int bits)
+      : bits_(bits), blocks_(size_t{2} << bits), drawn_overflow_(entry_count() + kMostProbes) {
+    blocks_.take_pages(entry_count());
+  }
 
-  size_t capacity() const { return mask_ / 2 + 1; }
-  const i32* cells() const { return reinterpret_cast<const i32*>(entries_.data()); }
+  int bits() const { return bits_; }
+  WordBlocks view() const { return {reinterpret_cast<const u8*>(blocks_.data()), 32 - bits_}; }
+  Entry* home(u32 hash) const { return &blocks_[hash >> (32 - bits_)]; }
   bool is_full() const { return full_.load(std::memory_order_relaxed); }
+  // True for one thread of each process: a forked child lacks the thread that its parent chose.
+  bool choose_to_replace() { return replacer_.exchange(getpid()) != getpid(); }
 
-  // Words longer than 16 bytes all get a key that no entry has.
-  static Key short_key(const u8* word, u32 size) {
-    static constexpr auto kFill = [] {
-      std::array<Key, 18> fill{};
-      for (int size = 0; size < 18; ++size)
-        for (int at = size % 17; at < 16; ++at)
-          (at < 8 ? fill[size].low : fill[size].high) |= u64{0xFF} << at % 8 * 8;
-      return fill;
-    }();
-    const Key& fill = kFill[std::min(size, 17u)];
-    return {load<u64>(word) | fill.low, load<u64>(word + 8) | fill.high};
-  }
-  static u32 hash(const Key& key) {
-    u64 sum = key.low * 0x9E3779B97F4A7C15 + key.high * 0xD6E8FEB86659FD93;
-    return __builtin_bswap32(sum >> 32);
-  }
-
-  // Where words start their search. A loop keeps this copy in registers.
-  struct Homes {
-    const Entry* entries;
-    u32 mask;
-    const Entry& operator[](u32 hash) const { return entries[hash & mask]; }
-  };
-  Homes homes() const { return {entries_.data(), mask_}; }
-
-  Held find(const u8* word, u32 size) const {
-    Key key = full_key(word, size);
-    for (u32 at = hash(key), end = at + kMostProbes; at != end; ++at) {
-      const Entry& entry = homes()[at];
-      if (!entry.held.load(std::memory_order_relaxed)) break;
-      Held held = entry.look(key);
-      if (held && (size <= 16 || !std::memcmp(cells() + held / 256 + held % 256, word, size)))
+  Held find(const KeyedWord& word) const {
+    const Entry* entry = home(word.hash);
+    for (const Entry* end = entry + kMostProbes; entry != end; ++entry) {
+      Held held = entry->look(word.key);
+      if (held && (!word.is_long() || !held.count() ||
+                   !std::memcmp(view().tokens(held) + held.count(), word.bytes, word.size)))
         return held;
+      if (!entry->held.load(std::memory_order_relaxed)) break;
     }
-    return 0;
+    return {};
   }
 
-  // Keeps the word only if its tokens follow each other with no gap or overlap.
-  Held insert(const u8* word, u32 size, const Buffer<WordToken>& tokens, Allowance& own) {
-    i32 count = tokens.size();
-    Key key = full_key(word, size);
-    bool is_inline = size <= 16 && count <= i32(kInlineTokens);
-    // Tokens are read four at a time, which must not reach into another word's.
-    u32 items = is_inline ? 0 : (count + (size > 16 ? (size + 3) / 4 : 0) + 3) / 4 * 4;
-    for (i32 i = 0; i < count; ++i)
-      if (tokens[i].from != (i ? tokens[i - 1].to : 0)) return 0;
-    if (!count || !key.low || !draw(own, items)) return 0;
-    Entry* entry = claim(key);
-    if (!entry) return 0;
-    i32* packed = is_inline ? entry->tokens : const_cast<i32*>(cells()) + own.overflow_at;
-    own.overflow_at += items;
-    if (size > 16) std::memcpy(packed + count, word, size);
-    for (i32 i = 0; i < count; ++i)
-      packed[i] = tokens[i].id * 256 + i32(tokens[i].to - tokens[i].from);
-    Held held = (packed - cells()) * 256 + count;
-    entry->held.store(held, std::memory_order_release);
+  // `tally` is the low byte of a Held. With no tokens, the entry says that the word is not kept.
+  Held insert(const KeyedWord& word, const PackedToken* tokens, u8 tally, Allowance& own) {
+    const size_t token_bytes = Held{tally}.count() * sizeof *tokens;
+    const size_t word_bytes = word.is_long() ? word.size : 0;
+    const bool fits = token_bytes + word_bytes <= sizeof Entry::tokens;
+    const size_t blocks = fits ? 0 : (token_bytes + word_bytes + kWordBlock - 1) / kWordBlock;
+    Entry* entry = draw(own, blocks) ? claim(word) : nullptr;
+    if (!entry) return {};
+    Entry* first = fits ? entry : &blocks_[own.overflow_at];
+    own.overflow_at += blocks;
+    if (fits) {
+      std::memcpy(entry->tokens, tokens, sizeof Entry::tokens);
+    } else {
+      std::memcpy(reinterpret_cast<u8*>(first), tokens, token_bytes);
+      std::memcpy(reinterpret_cast<u8*>(first) + token_bytes, word.bytes, word_bytes);
+    }
+    Held held{u32((first - blocks_.data()) * kWordBlock / 8) << 8 | tally};
+    entry->held.store(held.count() ? held.bits : kNoTokens, std::memory_order_release);
     return held;
   }
 
  private:
-  static constexpr int kLeastBits = 11, kMostBits = 18;
   static constexpr u32 kMostProbes = 32;  // so that words made to collide cost linear time
-  static constexpr size_t kCellsPerEntry = sizeof(Entry) / 4, kEntriesDrawn = 64,
-                          kOverflowDrawn = 1024;
+  static constexpr u32 kNoTokens = 256;
+  static constexpr size_t kEntriesDrawn = 64, kBlocksDrawn = 256;
 
-  static Key full_key(const u8* word, u32 size) {
-    return size <= 16 ? short_key(word, size) : Key{hash_bytes(word, size) << 8 | 0xFE, size};
-  }
+  size_t entry_count() const { return size_t{1} << bits_; }
 
-  // False if the cache has no room for one more entry and `items` of overflow.
-  bool draw(Allowance& own, size_t items) {
-    if (is_full()) return false;
+  // False if there is no room for one more entry and `blocks` of overflow. Half the entries stay
+  // empty, which keeps searches short.
+  bool draw(Allowance& own, size_t blocks) {
     if (!own.entries) {
-      if ((drawn_entries_ += kEntriesDrawn) > capacity()) return full_ = true, false;
+      if ((drawn_entries_ += kEntriesDrawn) > entry_count() / 2) return full_ = true, false;
       own.entries = kEntriesDrawn;
     }
-    if (own.overflow_at + items > own.overflow_end) {
-      size_t end = drawn_overflow_ += kOverflowDrawn;
-      if (end > entries_.size() * kCellsPerEntry) return full_ = true, false;
-      own.overflow_at = end - kOverflowDrawn, own.overflow_end = end;
+    if (own.overflow_at + blocks > own.overflow_end) {
+      size_t end = drawn_overflow_ += kBlocksDrawn;
+      if (end > blocks_.size()) return full_ = true, false;
+      own.overflow_at = end - kBlocksDrawn, own.overflow_end = end;
     }
     return --own.entries, true;
   }
 
-  Entry* claim(const Key& key) {
-    for (u32 at = hash(key), end = at + kMostProbes; at != end; ++at) {
-      Entry& entry = entries_[at & mask_];
-      u64 free = 0;
-      if (entry.low.load(std::memory_order_relaxed) ||
-          !entry.low.compare_exchange_strong(free, key.low, std::memory_order_relaxed))
+  Entry* claim(const KeyedWord& word) {
+    Entry* entry = home(word.hash);
+    for (Entry* end = entry + kMostProbes; entry != end; ++entry) {
+      u32 free = 0;
+      if (entry->held.load(std::memory_order_relaxed) ||
+          !entry->held.compare_exchange_strong(free, kNoTokens, std::memory_order_relaxed))
         continue;
-      entry.high.store(key.high, std::memory_order_relaxed);
-      return &entry;
+      entry->low.store(word.key.low, std::memory_order_relaxed);
+      entry->high.store(word.key.high, std::memory_order_relaxed);
+      return entry;
     }
     return nullptr;
   }
 
-  u32 mask_;
-  Table<Entry> entries_;
+  int bits_;
+  Table<Entry> blocks_;
   std::atomic<bool> full_{false};
   alignas(64) std::atomic<size_t> drawn_entries_{0}, drawn_overflow_;
+  std::atomic<pid_t> replacer_{0};
 };
 
-// Holds the cache that is in use. The first starts out with the vocabulary's own words.
-class SharedCache {
+// The two tables that are in use. A thread that holds them keeps them alive.
+struct WordTables {
+  std::shared_ptr<WordTable> young, old;
+  size_t number = 1;  // counts the tables that there have been
+};
+
+class WordCache {
  public:
-  explicit SharedCache(const Model& model)
-      : current_(std::make_shared<WordCache>(model.tokens().size() * 8)) {
-    const Strings& words = model.tokens();
-    WordScratch scratch;
-    WordCache::Allowance allowance;
-    for (size_t id = 0; id < std::min(words.size(), current_->capacity() / 2); ++id) {
-      const u8* word = words.data(id);
-      size_t size = words.length(id);
-      if (!size || size > 16 || !simd::well_formed(word, size)) continue;
-      scratch.tokens.clear();
-      model.split(word, size, scratch);
-      current_->insert(word, size, scratch.tokens, allowance);
-    }
+  // A table of 2^21 entries holds a million words in at most 128 MiB.
+  static constexpr int kLeastBits = 12, kMostBits = 21;
+
+  explicit WordCache(size_t words)
+      : tables_{std::make_shared<WordTable>(std::max(bits_for(4 * words), kLeastBits)), {}} {}
+
+  WordTables tables() const {
+    ProcessLock lock;
+    return tables_;
   }
 
-  std::shared_ptr<WordCache> current() {
-    ProcessLock lock;
-    if (current_->is_full()) current_ = std::make_shared<WordCache>(current_->capacity() * 4);
-    return current_;
+  // One thread makes the next table. The others go on with the full one until that is ready.
+  WordTables tables_after(const WordTables& full) {
+    if (full.young->choose_to_replace()) {
+      int bits = std::min(full.young->bits() + 2, kMostBits);
+      WordTables next{std::make_shared<WordTable>(bits), full.young, full.number + 1};
+      ProcessLock lock;
+      if (tables_.number == full.number) std::swap(tables_, next);
+    }
+    return tables();
   }
 
  private:
-  std::shared_ptr<WordCache> current_;
+  WordTables tables_;
 };
 
 }  // namespace kerastok

@@ -16,20 +16,26 @@ class WordPiece : public Model {
         max_length_(in.number("max_length", 0, kMaxInt)),
         length_in_bytes_(in.flag("length_in_bytes")) {}
 
-  void split(const u8* word, u32 size, WordScratch& scratch) const override {
+  void split(Word* words, size_t count, WordScratch&) const override {
+    for (Word* word = words; word != words + count; ++word)
+      split(word->bytes, word->size, word->tokens);
+  }
+
+ private:
+  // "teapots" is "tea", "##pot" and "##s": each time, the longest token that fits.
+  void split(const u8* word, u32 size, Buffer<WordToken>& tokens) const {
     bool too_long =
         size > max_length_ && (length_in_bytes_ || utf8::count(word, size) > max_length_);
     u32 at = 0;
     while (!too_long && at < size) {
       Trie::Match match = (at ? continuing_ : starting_).longest(word + at, size - at);
       if (!match.size) break;
-      scratch.tokens.push({match.value, at, u32(at + match.size)});
+      tokens.push({match.value, at, u32(at + match.size)});
       at += match.size;
     }
-    if (at < size) *scratch.tokens.resize(1) = {unknown_id_, 0, size};
+    if (at < size) *tokens.resize(1) = {unknown_id_, 0, size};
   }
 
- private:
   static std::string read_prefix(Reader in) {
     auto prefix = in.array<char>("prefix");
     return {prefix.begin(), prefix.end()};

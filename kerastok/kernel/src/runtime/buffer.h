@@ -1,6 +1,8 @@
 // Scratch memory.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
@@ -9,6 +11,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace kerastok {
@@ -20,6 +23,7 @@ using i32 = int32_t;
 using i64 = int64_t;
 
 // Loops read and write whole vectors, so every Buffer has this many spare items past its capacity.
+// It starts on a cache line, and the 16 bytes before it can be read too.
 constexpr size_t kSlack = 128;
 constexpr size_t kMaxItems = (size_t{1} << 31) - 2 * kSlack;
 
@@ -30,6 +34,26 @@ T load(const void* from) {
   return value;
 }
 
+template <class T>
+void store(void* to, const T& value) {
+  std::memcpy(to, &value, sizeof value);
+}
+
+template <class T>
+T* align_up(T* at, size_t alignment) {
+  return reinterpret_cast<T*>((uintptr_t(at) + alignment - 1) / alignment * alignment);
+}
+
+constexpr size_t kPage = 4096, kHugePage = 2 << 20;
+
+// Huge pages cost fewer faults and fewer misses of the TLB. The system may say no.
+inline void ask_for_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] size_t size) {
+#if defined(MADV_HUGEPAGE)
+  size_t into_page = uintptr_t(memory) % kPage;
+  madvise(static_cast<u8*>(memory) - into_page, size + into_page, MADV_HUGEPAGE);
+#endif
+}
+
 // A growing array of plain items that, unlike std::vector, leaves new ones unwritten.
 template <class T>
 class Buffer {
@@ -37,9 +61,10 @@ class Buffer {
   Buffer() { grow(0); }
   Buffer(Buffer&& other) noexcept { swap(other); }
   Buffer& operator=(Buffer&& other) noexcept { return swap(other), *this; }
-  ~Buffer() { std::free(items_); }
+  ~Buffer() { std::free(memory_); }
 
   T* data() const { return items_; }
+  T* begin() const { return items_; }
   T* end() const { return items_ + size_; }
   T& operator[](size_t index) const { return items_[index]; }
   size_t size() const { return size_; }
@@ -75,6 +100,7 @@ class Buffer {
     size_ += count;
   }
   void swap(Buffer& other) noexcept {
+    std::swap(memory_, other.memory_);
     std::swap(items_, other.items_);
     std::swap(size_, other.size_);
     std::swap(capacity_, other.capacity_);
@@ -84,12 +110,18 @@ class Buffer {
   __attribute__((noinline)) void grow(size_t needed) {
     if (needed > kMaxItems) throw std::length_error("A text grows past 2 GiB. Split it first.");
     size_t capacity = std::min(std::max(needed, capacity_ * 2), kMaxItems);
-    void* moved = std::realloc(items_, (capacity + kSlack) * sizeof(T));
+    size_t bytes = (capacity + kSlack) * sizeof(T) + 80;
+    size_t old_start = reinterpret_cast<u8*>(items_) - memory_;
+    u8* moved = static_cast<u8*>(std::realloc(memory_, bytes));
     if (!moved) throw std::bad_alloc();
-    items_ = static_cast<T*>(moved);
+    if (bytes >= 2 * kHugePage) ask_for_huge_pages(moved, bytes);
+    u8* start = align_up(moved + 16, 64);
+    if (start != moved + old_start) std::memmove(start, moved + old_start, size_ * sizeof(T));
+    memory_ = moved, items_ = reinterpret_cast<T*>(start);
     capacity_ = capacity;
   }
 
+  u8* memory_ = nullptr;
   T* items_ = nullptr;
   size_t size_ = 0, capacity_ = 0;
 };

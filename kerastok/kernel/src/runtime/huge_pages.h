@@ -3,35 +3,43 @@
 
 #include <sys/mman.h>
 
+#include <memory>
+
 #include "buffer.h"
 
 namespace kerastok {
 
+// A fixed number of items that start as zeros. A page takes no memory until it is used.
 template <class T>
-struct HugePages {
-  using value_type = T;
-  static constexpr size_t kPage = 2 << 20;
-
-  T* allocate(size_t count) {
-    size_t size = count * sizeof(T), alignment = size >= kPage / 4 ? kPage : 64;
-    size = (size + alignment - 1) / alignment * alignment;
-    void* memory;
-    if (posix_memalign(&memory, alignment, size)) throw std::bad_alloc();
-#if defined(MADV_HUGEPAGE)
-    if (alignment == kPage) madvise(memory, size, MADV_HUGEPAGE);
-#endif
-    return static_cast<T*>(memory);
+class Table {
+ public:
+  explicit Table(size_t size = 1) : size_(size) {
+    const size_t bytes = size * sizeof(T), spare = bytes >= kHugePage / 4 ? 2 * kHugePage : 0;
+    void* memory = mmap(0, bytes + spare, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    if (memory == MAP_FAILED) throw std::bad_alloc();
+    mapping_ = {memory, Unmap{bytes + spare}};
+    items_ = align_up(static_cast<T*>(memory), spare ? kHugePage : 1);
+    if (spare) ask_for_huge_pages(memory, bytes + spare);
   }
-  void deallocate(T* memory, size_t) { std::free(memory); }
-  bool operator==(const HugePages&) const { return true; }
-  bool operator!=(const HugePages&) const { return false; }
 
-  HugePages() = default;
-  template <class Other>
-  HugePages(const HugePages<Other>&) {}
+  size_t size() const { return size_; }
+  T* data() const { return items_; }
+  T& operator[](size_t index) const { return items_[index]; }
+
+  // A page that is read before it is written costs two faults, and may not stay huge.
+  void take_pages(size_t items) {
+    for (size_t at = 0; at < items * sizeof(T); at += kPage) reinterpret_cast<u8*>(items_)[at] = 0;
+  }
+
+ private:
+  struct Unmap {
+    size_t bytes;
+    void operator()(void* memory) const { munmap(memory, bytes); }
+  };
+
+  std::unique_ptr<void, Unmap> mapping_;
+  T* items_;
+  size_t size_;
 };
-
-template <class T>
-using Table = std::vector<T, HugePages<T>>;
 
 }  // namespace kerastok

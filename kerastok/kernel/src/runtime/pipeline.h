@@ -7,7 +7,7 @@
 #include "../models/unigram.h"
 #include "../models/wordpiece.h"
 #include "../steps/added_tokens.h"
-#include "../steps/character_steps.h"
+#include "../steps/character_maps.h"
 #include "../steps/piece_steps.h"
 #include "../steps/rewrite.h"
 
@@ -39,30 +39,39 @@ class Trim {
 };
 
 struct Pipeline {
-  std::vector<std::unique_ptr<const Step>> steps;
-  std::optional<Automaton> last_split;  // always set; its stretches go straight to the model
-  bool last_split_makes_words;          // if not, it only cuts words where that changes nothing
+  std::vector<std::unique_ptr<Step>> steps;
+  Automaton last_split;  // its stretches go straight to the model
   std::unique_ptr<const Model> model;
   std::optional<Trim> trim;
   std::vector<i32> before, after;
   bool needs_spans;
-  bool has_seams;  // a text may be divided between a lower-case ASCII letter and a space
+  bool has_seams;           // a text may be divided between a lower-case ASCII letter and a space
+  bool seams_keep_offsets;  // and its offsets then only need moving
+  bool seams_begin_words;
 
-  explicit Pipeline(Reader in) {
+  explicit Pipeline(Reader in) : last_split(in["last_split"]) {
     i32 id_count = in.number("id_count", 0, kMaxId);
     for (Reader step : in.records("steps")) steps.push_back(read_step(step, id_count));
-    last_split.emplace(in["last_split"]);
-    last_split_makes_words = in.flag("last_split_makes_words");
+    for (size_t at = 0; at + 2 < steps.size(); ++at) join_normal_form(at);
     model = read_model(in["model"], id_count);
     if (in.has("trim")) trim.emplace(in["trim"], id_count);
     before = in.numbers("before", 0, id_count - 1);
     after = in.numbers("after", 0, id_count - 1);
     needs_spans = in.flag("needs_spans");
     has_seams = in.flag("has_seams");
+    seams_keep_offsets = in.flag("seams_keep_offsets");
+    seams_begin_words = in.flag("seams_begin_words");
   }
 
  private:
-  static std::unique_ptr<const Step> read_step(Reader in, i32 id_count) {
+  void join_normal_form(size_t at) {
+    auto* decompose = dynamic_cast<MapCharacters*>(steps[at].get());
+    auto* reorder = dynamic_cast<ReorderMarks*>(steps[at + 1].get());
+    auto* compose = dynamic_cast<Compose*>(steps[at + 2].get());
+    if (decompose && reorder && compose) decompose->expect(*reorder, *compose);
+  }
+
+  static std::unique_ptr<Step> read_step(Reader in, i32 id_count) {
     if (in.is("MatchTokens")) return std::make_unique<MatchTokens>(in, id_count);
     if (in.is("MapCharacters")) return std::make_unique<MapCharacters>(in);
     if (in.is("ReorderMarks")) return std::make_unique<ReorderMarks>(in);

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "../simd/simd.h"
+#include "../steps/utf8.h"
 #include "buffer.h"
 
 namespace kerastok {
@@ -148,11 +149,12 @@ class CodePointTable {
   i32 operator[](u32 code_point) const {
     return values_[blocks_[code_point / 128] + code_point % 128];
   }
-  // The value of the character at `at`, in a Buffer; 0 for a marker.
+  // The value of the character at `at`, in a Buffer. All but the last byte of a character pick a
+  // row of 64 values, so this need not decode it: "é" is C3 A9, and is in the row of C3 at A9 % 64.
   i32 of(const u8* at) const {
     u32 lead = at[0] - 0xC0;
     if (lead < 48) return values_[rows_[lead * 64 + at[1] % 64] + at[1 + lead / 32] % 64];
-    return at[0] > 0xF4 ? 0 : (*this)[utf8::decode(at)];
+    return (*this)[utf8::decode(at)];
   }
   i32 largest() const { return *std::max_element(values_.begin(), values_.end()); }
 
@@ -160,5 +162,21 @@ class CodePointTable {
   std::vector<i32> blocks_, values_;
   std::vector<i32> rows_;  // where 64 values begin, by the first two of two or three bytes
 };
+
+// For each first byte, the `value(code_point)` of all characters that start with it, or kFlagged if
+// they differ. So one vector pass settles most characters. Other bytes get 0.
+template <class Value>
+ByteTable by_first_byte(Value value) {
+  ByteTable table{};
+  for (u32 c = 0; c < 128; ++c) table[c] = value(c);
+  for (u32 lead = 0xC2; lead < 0xF0; ++lead) {
+    u32 count = lead < 0xE0 ? 64 : 4096, first = lead % 32 * count;
+    table[lead] = value(first);
+    for (u32 c = first; c < first + count && table[lead] != kFlagged; ++c)
+      if (u8(value(c)) != table[lead]) table[lead] = kFlagged;
+  }
+  std::fill(&table[0xF0], &table[0xF5], kFlagged);
+  return table;
+}
 
 }  // namespace kerastok

@@ -11,32 +11,37 @@ namespace kerastok {
 
 class Tokenizer {
  public:
-  explicit Tokenizer(Reader in) : pipeline_(in), cache_(*pipeline_.model) {}
+  explicit Tokenizer(Reader in) : pipeline_(in), cache_(WordBatch::seed_count(*pipeline_.model)) {
+    std::make_unique<WordBatch>(*pipeline_.model, cache_)->seed();
+  }
 
   void tokenize(const KerastokText* texts, size_t count, bool add_template, int unit, int threads,
                 Allocator out) {
-    Plan plan = divide(texts, count, pipeline_.has_seams && unit == KERASTOK_NO_OFFSETS);
+    const bool offsets = unit != KERASTOK_NO_OFFSETS;
+    Plan plan = divide(texts, count, offsets ? pipeline_.seams_keep_offsets : pipeline_.has_seams);
     size_t worthwhile = plan.bytes / kBytesPerThread;
     Cores cores(std::min(worthwhile, threads > 0 ? size_t(threads) : worthwhile));
-    std::vector<std::unique_ptr<Worker>> workers = take_workers(cores.count());
+    Workers workers = take_workers(cores.count());
     std::atomic<size_t> next_chunk = 0;
     run_in_parallel(workers.size(), [&](size_t index) {
       Worker& worker = *workers[index];
+      worker.begin_call();
       for (size_t at; (at = next_chunk++) < plan.chunks.size();) {
         Chunk& chunk = plan.chunks[at];
         chunk.output = &worker.output;
         chunk.first_row = worker.output.row_ends.size();
-        worker.run(&plan.parts[chunk.first_part], chunk.part_count, unit, chunk.resumes);
+        chunk.last_part =
+            worker.run(&plan.parts[chunk.first_part], chunk.part_count, unit, chunk.resumes);
       }
     });
-    join(plan, count, add_template, unit != KERASTOK_NO_OFFSETS, workers.size(), out);
+    join(plan, count, add_template, offsets, workers, out);
     give_back(workers);
   }
 
  private:
   static constexpr i64 kMaxTextBytes = 1 << 30;
   static constexpr size_t kChunkBytes = 16 << 10, kBytesPerThread = 64 << 10;
-  static constexpr size_t kTokensPerCopyingThread = 1 << 20;
+  using Workers = std::vector<std::unique_ptr<Worker>>;
 
   struct Chunk {
     size_t first_part, first_text;
@@ -44,6 +49,7 @@ class Tokenizer {
     size_t part_count = 0;
     const Output* output = nullptr;
     size_t first_row = 0, first_token = 0;  // in `output`, and in the result
+    Extent last_part{}, earlier_parts{};    // the second is of the text that it resumes
 
     size_t row_start(size_t part) const {
       return first_row + part ? output->row_ends[first_row + part - 1] : 0;
@@ -85,12 +91,16 @@ class Tokenizer {
     return at;
   }
 
-  void join(Plan& plan, size_t count, bool add_template, bool offsets, size_t threads,
+  void join(Plan& plan, size_t count, bool add_template, bool offsets, const Workers& workers,
             Allocator out) const {
     const size_t before = add_template * pipeline_.before.size(),
                  after = add_template * pipeline_.after.size();
     size_t plain = 0;
+    Extent read;
     for (Chunk& chunk : plan.chunks) {
+      if (chunk.resumes) chunk.earlier_parts = read;
+      read = chunk.part_count == 1 ? chunk.earlier_parts : Extent{};
+      read.length += chunk.last_part.length, read.words += chunk.last_part.words;
       chunk.first_token = plain + chunk.first_text * (before + after) + chunk.resumes * before;
       plain += chunk.row_start(chunk.part_count) - chunk.row_start(0);
     }
@@ -117,9 +127,10 @@ class Tokenizer {
         size_t from = chunk.row_start(part), size = chunk.row_start(part + 1) - from;
         std::copy_n(&chunk.output->ids[from], size, ids + at);
         if (offsets) {
-          std::copy_n(&chunk.output->starts[from], size, starts + at);
-          std::copy_n(&chunk.output->ends[from], size, ends + at);
-          std::copy_n(&chunk.output->words[from], size, words + at);
+          const Extent earlier = part ? Extent{} : chunk.earlier_parts;
+          copy_plus(&chunk.output->starts[from], size, starts + at, earlier.length);
+          copy_plus(&chunk.output->ends[from], size, ends + at, earlier.length);
+          copy_plus(&chunk.output->words[from], size, words + at, earlier.words);
         }
         at += size;
         if (part + 1 == chunk.part_count && is_resumed) return;
@@ -127,33 +138,37 @@ class Tokenizer {
         splits[chunk.first_text + part + 1] = at;
       }
     };
-    threads = std::clamp<size_t>(total / kTokensPerCopyingThread, 1, threads);
-    run_in_parallel(threads, [&](size_t index) {
-      size_t size = plan.chunks.size();
-      for (size_t at = size * index / threads; at < size * (index + 1) / threads; ++at)
-        copy_chunk(plan.chunks[at], at + 1 < size && plan.chunks[at + 1].resumes);
+    // Each thread copies what it wrote, which is still in its core's cache.
+    run_in_parallel(workers.size(), [&](size_t index) {
+      for (size_t at = 0, size = plan.chunks.size(); at < size; ++at)
+        if (plan.chunks[at].output == &workers[index]->output)
+          copy_chunk(plan.chunks[at], at + 1 < size && plan.chunks[at + 1].resumes);
     });
   }
 
-  std::vector<std::unique_ptr<Worker>> take_workers(size_t count) {
-    std::vector<std::unique_ptr<Worker>> workers;
+  static void copy_plus(const i32* from, size_t count, i32* to, i32 addend) {
+    std::transform(from, from + count, to, [=](i32 value) { return value + addend; });
+  }
+
+  Workers take_workers(size_t count) {
+    Workers workers;
     for (ProcessLock lock; workers.size() < count && !idle_.empty(); idle_.pop_back())
       workers.push_back(std::move(idle_.back()));
     while (workers.size() < count) workers.push_back(std::make_unique<Worker>(pipeline_, cache_));
     return workers;
   }
 
-  void give_back(std::vector<std::unique_ptr<Worker>>& workers) {
+  void give_back(Workers& workers) {
     static const size_t kMostKept = std::max(std::thread::hardware_concurrency(), 2u);
-    for (auto& worker : workers) worker->output.clear(), worker->shrink();
+    for (auto& worker : workers) worker->end_call();
     ProcessLock lock;
     for (; !workers.empty() && idle_.size() < kMostKept; workers.pop_back())
       idle_.push_back(std::move(workers.back()));
   }
 
   const Pipeline pipeline_;
-  SharedCache cache_;
-  std::vector<std::unique_ptr<Worker>> idle_;
+  WordCache cache_;
+  Workers idle_;
 };
 
 }  // namespace kerastok

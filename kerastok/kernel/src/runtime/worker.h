@@ -2,8 +2,8 @@
 #pragma once
 
 #include "../api.h"
-#include "pipeline.h"
 #include "../models/word_batch.h"
+#include "pipeline.h"
 
 namespace kerastok {
 
@@ -18,14 +18,22 @@ struct Output {
   }
 };
 
+// How much of a text has been read: in bytes or characters, and in words.
+struct Extent {
+  i32 length = 0, words = 0;
+};
+
 class Worker {
  public:
-  Worker(const Pipeline& pipeline, SharedCache& shared)
-      : pipeline_(pipeline), batch_(*pipeline.model, shared) {}
+  Worker(const Pipeline& pipeline, WordCache& cache)
+      : pipeline_(pipeline), batch_(*pipeline.model, cache) {}
 
   Output output;
 
-  void run(const KerastokText* texts, size_t count, int unit, bool resumes) {
+  void begin_call() { batch_.begin_call(); }
+
+  // Gives the extent of the last text, by which the offsets of its next part must be moved.
+  Extent run(const KerastokText* texts, size_t count, int unit, bool resumes) {
     work_.tracks_spans = unit != KERASTOK_NO_OFFSETS || pipeline_.needs_spans;
     work_.resumes = resumes;
     work_.tokens.clear();
@@ -33,16 +41,25 @@ class Worker {
     if (work_.tracks_spans) number_characters();
     if (unit == KERASTOK_BYTE_OFFSETS && repaired) place_characters(texts, count);
     for (const auto& step : pipeline_.steps) step->run(work_);
-    pipeline_.last_split->mark(work_);
+    pipeline_.last_split.mark(work_);
+    if (const auto& cuts = pipeline_.model->cuts()) cuts->mark(work_);
     row_ = {work_.tokens.data(), unit == KERASTOK_BYTE_OFFSETS ? places_.data() : nullptr,
             output.ids.size()};
-    if (unit == KERASTOK_NO_OFFSETS) emit_all<false>();
-    else emit_all<true>();
+    if (resumes && !pipeline_.seams_begin_words && !is_marker(work_.text.bytes[1])) --row_.word;
+    work_.find_stretches(false, [&](simd::Stretches& words) {
+      batch_.take(work_.text.bytes.data(), words);
+      if (unit == KERASTOK_NO_OFFSETS) emit<false>(words);
+      else emit<true>(words);
+      batch_.finish(work_.marks.data());
+    });
+    return last_text_;
   }
 
-  // Gives back the memory that a huge call took.
-  void shrink() {
+  // Also gives back the memory that a huge call took.
+  void end_call() {
     constexpr size_t kKept = 1 << 22;
+    batch_.end_call();
+    output.clear();
     if (std::max(work_.text.bytes.capacity(), work_.edited.bytes.capacity()) > kKept / 4)
       work_ = {}, places_ = {}, batch_.free_scratch();
     if (std::max(output.ids.capacity(), output.row_ends.capacity()) > kKept) output = {};
@@ -56,18 +73,28 @@ class Worker {
     i32 word = -1;
   };
 
-  // Copies the texts into one buffer. True if one was ill-formed.
+  // Copies the texts into one buffer. True if one was ill-formed. They are checked in one pass,
+  // with zeros between them, which then become markers.
   bool take_in(const KerastokText* texts, size_t count) {
     Buffer<u8>& bytes = work_.text.bytes;
-    bytes.clear();
-    bytes.push(kTextEnd);
-    bool repaired = false;
-    for (const KerastokText* text = texts; text != texts + count; ++text) {
+    const KerastokText* last = texts + count;
+    *bytes.resize(1) = 0;
+    for (auto* text = texts; text != last; ++text)
+      bytes.append(text->data, text->size), bytes.push(0);
+    const bool well_formed = simd::well_formed(bytes.data(), bytes.size());
+    u8* end = bytes.data();
+    *end = kTextEnd;
+    if (well_formed) {
+      for (auto* text = texts; text != last; ++text) *(end += text->size + 1) = kTextEnd;
+      return false;
+    }
+    bytes.resize(1);
+    for (auto* text = texts; text != last; ++text) {
       if (simd::well_formed(text->data, text->size)) bytes.append(text->data, text->size);
-      else utf8::append_repaired(bytes, text->data, text->size), repaired = true;
+      else utf8::append_repaired(bytes, text->data, text->size);
       bytes.push(kTextEnd);
     }
-    return repaired;
+    return true;
   }
 
   // Gives each byte its character's span. `places_` gets, for each text, the byte at which each
@@ -78,7 +105,9 @@ class Worker {
     i32* places = places_.resize(bytes.size());
     spans[0] = {};
     size_t start = 1;
-    simd::find(bytes, kTextEnd, [&](size_t end) {
+    static constexpr ByteTable kTextEnds = flagging({kTextEnd});
+    work_.for_each_flagged(kTextEnds, [&](size_t end) {
+      if (!end) return;
       i32 count = 0;
       for (size_t at = start; at < end; ++at) {
         places[count] = at - start;
@@ -103,33 +132,18 @@ class Worker {
   }
 
   template <bool kOffsets>
-  void emit_all() {
-    u32 from = 0;
-    simd::find_batches(work_.states, Automaton::kBegins, [&](const u32* first, const u32* last) {
-      if (first != last && !from) from = *first++;
-      if (first == last) return;
-      batch_.take(work_, *pipeline_.last_split, from, first, last);
-      reserve<kOffsets>(last[-1] - from);
-      emit_batch<kOffsets>();
-      from = last[-1];
-    });
-    emit_marker<kOffsets>(from);
-  }
-
-  template <bool kOffsets>
-  void emit_batch() {
-    const i32* cells = batch_.cells();
-    i32* out = output.ids.end();
-    for (const WordBatch::Word& word : batch_) {
-      if (__builtin_expect(word.held, 1)) {
-        out = emit_cached<kOffsets>(out, word.from, cells, word.held);
-        continue;
-      }
-      output.ids.set_end(out);
-      emit_slowly<kOffsets>(word.from, word.size);
-      out = output.ids.end();
+  void emit(const simd::Stretches& words) {
+    reserve<kOffsets>(words.ends[words.count - 1] - words.starts[0]);
+    const Held* held = batch_.held();
+    for (size_t index = 0;; ++index) {
+      i32 *first_id = output.ids.end(), *end = first_id;
+      const size_t stop = simd::copy_ids(batch_.view(), held + index, end) - held;
+      output.ids.set_end(end);
+      for (; kOffsets && index < stop; first_id += held[index++].count())
+        locate_cached(first_id, words.starts[index], held[index]);
+      if ((index = stop) == words.count) return;
+      emit_slowly<kOffsets>(index, words.starts[index]);
     }
-    output.ids.set_end(out);
   }
 
   template <bool kOffsets>
@@ -140,32 +154,27 @@ class Worker {
         column->resize(size);
   }
 
-  template <bool kOffsets>
-  i32* emit_cached(i32* out, u32 from, const i32* cells, WordCache::Held held) {
-    const i32* packed = cells + held / 256;
-    const u32 count = held % 256;
-    using Four = i32 __attribute__((vector_size(16)));
-    u32 done = 0;
-    do {
-      Four ids = load<Four>(packed + done) >> 8;
-      std::memcpy(out + done, &ids, sizeof ids);
-    } while ((done += 4) < count);
-    if (kOffsets) {
-      begin_word(from);
-      for (u32 i = 0; i < count; from += packed[i++] & 0xFF)
-        locate(out + i, span_of(from, from + (packed[i] & 0xFF)));
+  void locate_cached(const i32* ids, u32 from, Held held) {
+    const PackedToken* tokens = batch_.view().tokens(held);
+    begin_word(from);
+    for (u32 i = 0, to = from; i < held.count(); ++i) {
+      if (tokens[i].size()) from = std::exchange(to, to + tokens[i].size());
+      locate(ids + i, span_of(from, to));
     }
-    return out + count;
   }
 
   template <bool kOffsets>
-  __attribute__((noinline)) void emit_slowly(u32 from, u32 size) {
-    const u8* word = &work_.text.bytes[from];
-    if (is_marker(*word)) return emit_marker<kOffsets>(from);
-    if (WordCache::Held held = batch_.find(word, size))
-      return output.ids.set_end(
-          emit_cached<kOffsets>(output.ids.end(), from, batch_.cells(), held));
-    const Buffer<WordToken>& tokens = batch_.split(word, size);
+  void emit_slowly(size_t index, u32 from) {
+    if (is_marker(work_.text.bytes[from])) return emit_marker<kOffsets>(from);
+    // The cache's tokens are those of a word that begins its piece.
+    const Held held = batch_.find(index);
+    if (held.has_sure_tokens() || (held.count() && work_.marks[from] & kBySplit)) {
+      const PackedToken* tokens = batch_.view().tokens(held);
+      for (u32 i = 0; i < held.count(); ++i) output.ids.push(tokens[i].id());
+      if (kOffsets) locate_cached(output.ids.end() - held.count(), from, held);
+      return;
+    }
+    const Buffer<WordToken>& tokens = batch_.split(index, work_.marks.data());
     if (kOffsets) begin_word(from);
     for (const WordToken* token = tokens.data(); token != tokens.end(); ++token) {
       output.ids.push(token->id);
@@ -183,15 +192,17 @@ class Worker {
         locate(output.ids.end() - 1, work_.span(at), token.spaces_before, token.spaces_after);
     } else if (work_.text.bytes[at] == kTextEnd) {
       output.row_ends.push(output.ids.size());
-      if (row_.places) row_.places += work_.span(at).end + 1;
+      if (kOffsets) {
+        const i32 characters = work_.span(at).end;
+        last_text_ = {row_.places ? row_.places[characters] : characters, row_.word + 1};
+        if (row_.places) row_.places += characters + 1;
+      }
       row_.first_id = output.ids.size();
       row_.word = -1;
     }
   }
 
-  void begin_word(u32 from) {
-    row_.word += pipeline_.last_split_makes_words || is_marker(work_.text.bytes[from - 1]);
-  }
+  void begin_word(u32 from) { row_.word += bool(work_.marks[from] & kBySplit); }
 
   Span span_of(u32 from, u32 to) const {
     return {work_.text.spans[from].start, work_.text.spans[to - 1].end};
@@ -213,6 +224,7 @@ class Worker {
   Workspace work_;
   Buffer<i32> places_;
   Row row_{};
+  Extent last_text_;
 };
 
 }  // namespace kerastok

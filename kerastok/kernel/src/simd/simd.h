@@ -2,63 +2,108 @@
 // KERASTOK_SIMD in the environment limits their bits, to 256 or 0. The results are the same.
 #pragma once
 
-#include "scalar.h"
+#include "bytes.h"
+#include "portable.h"
 
 #if defined(__x86_64__)
-#include "x86.h"
+#include "avx2.h"
+#include "avx512.h"
+#define KERASTOK_WIDEST(call) \
+  (kBits >= 512 ? avx512::call : kBits >= 256 ? avx2::call : portable::call)
+#elif defined(__aarch64__)
+#include "neon.h"
+#define KERASTOK_WIDEST(call) (kBits ? neon::call : portable::call)
+#else
+#define KERASTOK_WIDEST(call) portable::call
 #endif
 
 namespace kerastok::simd {
 
+inline int widest_bits() {
 #if defined(__x86_64__)
+  __builtin_cpu_init();
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi")) return 0;
+  bool has_512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vbmi") &&
+                 __builtin_cpu_supports("avx512vbmi2");
+  return has_512 ? 512 : 256;
+#elif defined(__aarch64__)
+  return 128;
+#else
+  return 0;
+#endif
+}
+
 inline const int kBits = [] {
   const char* limit = std::getenv("KERASTOK_SIMD");
-  __builtin_cpu_init();
-  bool has_256 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi");
-  bool has_512 = has_256 && __builtin_cpu_supports("avx512bw") &&
-                 __builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512vbmi2");
-  return std::min(has_512 ? 512 : has_256 ? 256 : 0, limit ? std::atoi(limit) : 512);
+  return std::min(widest_bits(), limit ? std::atoi(limit) : 512);
 }();
-#define KERASTOK_UP_TO_256(call) (kBits >= 256 ? avx2::call : scalar::call)
-#define KERASTOK_UP_TO_512(call) (kBits >= 512 ? avx512::call : KERASTOK_UP_TO_256(call))
-#else
-#define KERASTOK_UP_TO_256(call) scalar::call
-#define KERASTOK_UP_TO_512(call) scalar::call
-#endif
 
-// False if the processor or the text is not suited. `in` and `out` are in Buffers.
-template <int kDirection>
-bool scan(const SmallMachine& machine, const u8* in, u8* out, size_t size) {
-#if defined(__x86_64__)
-  if (kBits >= 512) return avx512::scan<kDirection>(machine, in, out, size);
-#endif
-  return false;
+// Whether the text is UTF-8. It need not be in a Buffer.
+inline bool well_formed(const u8* text, size_t size) {
+  return KERASTOK_WIDEST(well_formed(text, size));
 }
 
-// Looks each ASCII byte up in the table, and copies the others.
-inline void translate(const AsciiTable& table, const Buffer<u8>& in, Buffer<u8>& out) {
-  out.resize(in.size());
-  KERASTOK_UP_TO_512(translate(table, in.data(), in.size(), out.data()));
-}
-
-constexpr size_t kBatch = 1024;
-
-// Calls `visit(first, last)` with the positions, from 1 on, of the bytes that are at least `least`.
-// They come in batches, so that a huge text needs no huge list.
+// Writes each byte's value in the table to `out`, and calls `visit(first, last)` with the positions
+// of the values that are kFlagged. They come in batches, so that a huge text needs no huge list.
 template <class Visit>
-void find_batches(const Buffer<u8>& in, u8 least, Visit visit) {
-  u32 positions[kBatch + kSlack];
-  for (size_t from = 1; from < in.size(); from += kBatch) {
+void translate_batches(const ByteTable& table, const Buffer<u8>& in, Buffer<u8>& out, Visit visit) {
+  u32 found[kBatch + kSlack];
+  out.resize(in.size());
+  for (size_t from = 0; from < in.size(); from += kBatch) {
     size_t to = std::min(from + kBatch, in.size());
-    visit(positions, KERASTOK_UP_TO_512(find(in.data(), from, to, least, positions)));
+    visit(found, KERASTOK_WIDEST(translate(table, in.data(), out.data(), from, to, found)));
   }
 }
 
+// The same with `visit(position)`.
 template <class Visit>
-void find(const Buffer<u8>& in, u8 least, Visit visit) {
-  find_batches(in, least, [&](const u32* first, const u32* last) {
+void translate(const ByteTable& table, const Buffer<u8>& in, Buffer<u8>& out, Visit visit) {
+  translate_batches(table, in, out, [&](const u32* first, const u32* last) {
     while (first != last) visit(*first++);
   });
+}
+
+// Calls `visit(stretches)` for batches of the stretches that are `selected`, or of the others.
+// Piece breaks and the buffer's first marker are left out.
+template <class Visit>
+void find_stretches(const Buffer<u8>& text, Buffer<u8>& marks, bool selected, Stretches& found,
+                    Visit visit) {
+  found.open = false;
+  *marks.end() = kBegins, *text.end() = kPieceBreak;  // to end the last stretch
+  for (size_t from = 0; from <= text.size(); from += kWordBatch) {
+    size_t to = std::min(from + kWordBatch, text.size() + 1);
+    KERASTOK_WIDEST(find_stretches(text.data(), marks.data(), selected, from, to, found));
+    const u32 open_start = found.open ? found.starts[found.count] : 0;
+    if (found.count) visit(found);
+    found.starts[0] = open_start;
+  }
+}
+
+// These two turn each byte's class into its mark. The first and the last byte are markers.
+inline void mark_pairs(const PairRule& rule, Buffer<u8>& classes, Buffer<u8>& spare) {
+  u8* marks = spare.resize(classes.size());
+  KERASTOK_WIDEST(mark_pairs(rule, classes.data(), marks, classes.size()));
+  classes.swap(spare);
+}
+
+inline void mark_in_lanes(const SmallMachine& backward, const SmallMachine& forward,
+                          Buffer<u8>& classes, Buffer<u8>& spare) {
+  constexpr size_t kPadding = 16 * kBlock;
+  classes.room(kPadding), spare.resize(classes.size() + kPadding);
+  KERASTOK_WIDEST(mark_in_lanes(backward, forward, classes.data(), spare.data(), classes.size()));
+}
+
+// Gives each word the Held of the entry that it hashes to, if that is its own. Lists the other
+// words in `missed`, and gives their number. Both lists need kSlack.
+inline size_t look_up_words(WordBlocks table, const u8* text, Stretches& words, Held* held,
+                            u32* missed) {
+  std::fill_n(words.starts + words.count, kBlock / 4, 0);  // the last vector may be partly empty
+  return KERASTOK_WIDEST(look_up_words(table, text, words, held, missed));
+}
+
+// Appends the ids of words at `end`, up to the first that has no sure tokens, and gives that word.
+inline const Held* copy_ids(WordBlocks table, const Held* held, i32*& end) {
+  return KERASTOK_WIDEST(copy_ids(table, held, end));
 }
 
 constexpr u32 kLeastKey = 1 << 23;
@@ -75,10 +120,6 @@ inline u32 least(const u32* keys, size_t count) {
         lesser(found, lesser(lesser(four(at), four(at + 4)), lesser(four(at + 8), four(at + 12))));
   float result = lesser(lesser(found[0], found[1]), lesser(found[2], found[3]));
   return load<u32>(&result);
-}
-
-inline bool well_formed(const u8* text, size_t size) {
-  return KERASTOK_UP_TO_256(well_formed(text, size));
 }
 
 }  // namespace kerastok::simd

@@ -18,9 +18,7 @@ class MatchTokens : public Step {
     require(ids_.size() == tokens_.size() && flags_.size() == tokens_.size());
     for (size_t i = 0; i < tokens_.size(); ++i) {
       require(tokens_.length(i));
-      u8 first = *tokens_.data(i);
-      if (first < 0x80) starts_token_.values[first] = kFlagged;
-      else least_start_ = std::min(least_start_, first);
+      flagged_[*tokens_.data(i)] = kFlagged;
     }
   }
 
@@ -29,10 +27,9 @@ class MatchTokens : public Step {
     work.tokens.swap(work.earlier_tokens);
     work.tokens.clear();
     auto earlier = work.earlier_tokens.begin();
-    simd::translate(starts_token_, text, work.symbols);
     Editor editor(work);
     size_t searched = 0;
-    simd::find(work.symbols, least_start_, [&](size_t at) {
+    work.for_each_flagged(flagged_, [&](size_t at) {
       if (text[at] == kFinishedToken) work.tokens.push_back(*earlier++);
       if (at < searched) return;
       auto [index, size] = trie_.longest(&text[at], text.size() - at);
@@ -70,8 +67,7 @@ class MatchTokens : public Step {
   std::vector<i32> ids_, flags_;
   CodePointTable kinds_;
   Trie trie_;
-  simd::AsciiTable starts_token_;
-  u8 least_start_ = kFlagged;
+  ByteTable flagged_ = flagging({kFinishedToken});  // and the first bytes of the tokens
 };
 
 }  // namespace kerastok

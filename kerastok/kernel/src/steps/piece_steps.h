@@ -11,8 +11,7 @@ class ReplaceMatches : public Step {
 
   void run(Workspace& work) const override {
     Editor editor(work);
-    automaton_.for_each_stretch(work, [&](size_t from, size_t to, bool selected) {
-      if (!selected) return;
+    automaton_.for_each_stretch(work, true, [&](size_t from, size_t to) {
       editor.remove(from, to);
       editor.insert(content_.data(), content_.size(), work.span(to - 1));
     });
@@ -30,9 +29,9 @@ class SplitPieces : public Step {
 
   void run(Workspace& work) const override {
     Editor editor(work);
-    automaton_.for_each_stretch(work, [&](size_t from, size_t to, bool selected) {
-      if (!selected && from == editor.position()) return;  // the break before it is written
-      editor.remove(from, selected ? to : from);
+    size_t kept_to = 1;
+    automaton_.for_each_stretch(work, false, [&](size_t from, size_t to) {
+      editor.remove(std::exchange(kept_to, to), from);
       editor.insert_marker(kPieceBreak);
     });
     editor.finish();
@@ -52,22 +51,22 @@ class PrependText : public Step {
   void run(Workspace& work) const override {
     const Buffer<u8>& text = work.text.bytes;
     Editor editor(work);
-    auto after_marker = [&](size_t marker) {
+    work.for_each_flagged(kMarkers, [&](size_t marker) {
       size_t at = marker + 1;
-      if (at == text.size() || is_marker(text[at])) return;
+      if (at == text.size() || is_marker(text[at]) || (work.resumes && !marker)) return;
       // Where a step before this one could move the start, the program tracks spans.
       bool first = work.tracks_spans ? work.span(at).start == 0 : text[marker] == kTextEnd;
       if (first_only_ && !first) return;
       if (std::count(unless_.begin(), unless_.end(), utf8::decode(&text[at]))) return;
       editor.remove(at, at);
       editor.insert(text_.data(), text_.size(), work.span(at));
-    };
-    if (!work.resumes) after_marker(0);
-    simd::find(text, kTextEnd, after_marker);
+    });
     editor.finish();
   }
 
  private:
+  static constexpr ByteTable kMarkers = flagging({kTextEnd, kFinishedToken, kPieceBreak});
+
   Buffer<u8> text_;
   std::vector<i32> unless_;
   bool first_only_;

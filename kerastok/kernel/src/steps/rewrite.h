@@ -24,6 +24,10 @@ class Rewrite : public Step {
     replacements_.require_text();
     protected_.require_text();
     if (in.has("graphemes")) graphemes_.emplace(in["graphemes"]);
+    for (u32 byte = 0; byte < kFlagged; ++byte)
+      if (byte < 0x80 ? has_ascii_key(byte) : !utf8::continues(byte)) flagged_[byte] = kFlagged;
+    for (size_t i = 0; i < protected_.size(); ++i)
+      if (protected_.length(i)) flagged_[*protected_.data(i)] = kFlagged;
   }
 
   void run(Workspace& work) const override {
@@ -35,6 +39,28 @@ class Rewrite : public Step {
 
  private:
   static constexpr size_t kGraphemeBytes = 5;
+
+  // Whether this ASCII character is a key, or starts one that goes on in ASCII.
+  bool has_ascii_key(u8 first) const {
+    const i32 node = root_ ^ first;
+    if (labels_[node] != first) return false;
+    for (i32 second = 0; second < 0x80; ++second)
+      if (labels_[children_[node] ^ second] == second) return true;
+    return values_[node] >= 0;
+  }
+
+  // Calls `visit(at)` where a key may start, and skips to the position that it gives. Most letters
+  // start a key, such as "e" with an accent after it, but count only before a character beyond
+  // ASCII.
+  template <class Visit>
+  void for_each_candidate(Workspace& work, Visit visit) const {
+    const u8* text = work.text.bytes.data();
+    size_t done = 0;
+    work.for_each_flagged(flagged_, [&](size_t at) {
+      if (at > done && text[at - 1] < 0x80) done = visit(at - 1);
+      if (at >= done) done = visit(at);
+    });
+  }
 
   // The longest key, or the shortest, within `limit` bytes.
   Trie::Match find_key(const u8* text, size_t limit, bool shortest) const {
@@ -65,13 +91,12 @@ class Rewrite : public Step {
 
   void by_longest_key(Workspace& work, Editor& editor) const {
     const Buffer<u8>& text = work.text.bytes;
-    for (size_t at = 1, size; at < text.size(); at += size) {
-      if ((size = is_marker(text[at]))) continue;
-      if ((size = protected_trie_.longest(&text[at], text.size() - at).size)) continue;
+    for_each_candidate(work, [&](size_t at) {
+      if (size_t size = protected_trie_.longest(&text[at], text.size() - at).size) return at + size;
       Trie::Match key = find_key(&text[at], depth_, false);
-      size = key.size ? key.size : utf8::length(text[at]);
-      if (key.size) replace(work, editor, at, at + size, key.value);
-    }
+      if (key.size) replace(work, editor, at, at + key.size, key.value);
+      return at + std::max<size_t>(key.size, 1);
+    });
   }
 
   void by_grapheme(Workspace& work, Editor& editor) const {
@@ -89,10 +114,17 @@ class Rewrite : public Step {
       }
       return replace(work, editor, from, to, value), true;
     };
-    graphemes_->for_each_stretch(work, [&](size_t from, size_t to, bool) {
-      if (rewrite(from, to) || from + utf8::length(text[from]) == to) return;
+    graphemes_->mark(work);
+    auto begins = [&](size_t at) { return work.marks[at] & kBegins || is_marker(text[at - 1]); };
+    for_each_candidate(work, [&](size_t at) {
+      if (!find_key(&text[at], kGraphemeBytes, true).size) return at + 1;
+      size_t from = at, to = at + 1;
+      while (!begins(from)) --from;
+      while (!begins(to)) ++to;
+      if (rewrite(from, to) || from + utf8::length(text[from]) == to) return to;
       for (; from < to; from += utf8::length(text[from]))
         rewrite(from, from + utf8::length(text[from]));
+      return to;
     });
   }
 
@@ -101,6 +133,7 @@ class Rewrite : public Step {
   std::vector<i32> labels_, children_, values_;
   i32 root_, depth_;
   std::optional<Automaton> graphemes_;
+  ByteTable flagged_{};
 };
 
 }  // namespace kerastok

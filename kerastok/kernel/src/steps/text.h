@@ -1,18 +1,20 @@
 // The text that the steps work on: many texts and pieces in one buffer, so that each step is one
-// long pass however short they are. Bytes that UTF-8 never uses mark the places between them.
+// long pass however short they are. Markers stand between them. With $ for kTextEnd, # for
+// kFinishedToken and | for kPieceBreak, the texts "a b</s>" and "c" may become $a|b#$c$.
 #pragma once
 
-#include "../runtime/buffer.h"
+#include <memory>
+
+#include "../runtime/reader.h"
 #include "utf8.h"
 
 namespace kerastok {
 
-constexpr u8 kFlagged = 0xFC;  // in a translated copy: this ASCII byte needs a closer look
-constexpr u8 kTextEnd = 0xFD;  // also stands first in the buffer
-constexpr u8 kFinishedToken = 0xFE;
-constexpr u8 kPieceBreak = 0xFF;
-
-inline bool is_marker(u8 byte) { return byte >= kTextEnd; }
+constexpr ByteTable flagging(std::initializer_list<u8> bytes) {
+  ByteTable table{};
+  for (u8 byte : bytes) table[byte] = kFlagged;
+  return table;
+}
 
 // In characters of the original text.
 struct Span {
@@ -32,11 +34,23 @@ struct Text {
 struct Workspace {
   Text text, edited;
   std::vector<FinishedToken> tokens, earlier_tokens;  // one for each kFinishedToken
-  Buffer<u8> symbols, states;
+  Buffer<u8> marks, spare;                            // one for each byte; any step may use them
+  std::unique_ptr<simd::Stretches> stretches{new simd::Stretches};
   bool tracks_spans = false;
   bool resumes = false;  // the first piece began in an earlier part of a long text
 
   Span span(size_t at) const { return tracks_spans ? text.spans[at] : Span{}; }
+
+  template <class Visit>
+  void find_stretches(bool selected, Visit visit) {
+    simd::find_stretches(text.bytes, marks, selected, *stretches, visit);
+  }
+
+  // Calls `visit(position)` for each byte of the text that the table flags.
+  template <class Visit>
+  void for_each_flagged(const ByteTable& table, Visit visit) {
+    simd::translate(table, text.bytes, spare, visit);
+  }
 };
 
 // Rewrites the text from left to right. What is not replaced is copied from `source`.
@@ -89,6 +103,29 @@ class Editor {
   const u8* source_;
   size_t done_ = 0;
 };
+
+// Calls `visit(at, value)` for the characters whose first byte is flagged and whose value is not 0.
+// Sifting them first takes no branch that depends on the text. `work.spare` gets the translated
+// text, with each flagged byte as it was.
+template <class Visit>
+void for_each_nonzero(Workspace& work, const ByteTable& first_bytes, const CodePointTable& table,
+                      Visit visit) {
+  const u8* text = work.text.bytes.data();
+  u8* copy = work.spare.resize(work.text.bytes.size());
+  auto sift = [&, text, copy](const u32* at, const u32* last) {
+    struct {
+      u32 at;
+      i32 value;
+    } found[simd::kBatch], *end = found;
+    for (; at != last; ++at) {
+      *end = {*at, table.of(text + *at)};
+      end += end->value != 0;
+      copy[*at] = text[*at];
+    }
+    for (auto* one = found; one != end; ++one) visit(one->at, one->value);
+  };
+  simd::translate_batches(first_bytes, work.text.bytes, work.spare, sift);
+}
 
 struct Step {
   virtual ~Step() = default;

@@ -1,4 +1,4 @@
-// The steps of tables.py that change characters: maps, mark order and composition.
+// The steps of tables.py that sort combining marks, and compose characters with them.
 #pragma once
 
 #include <unordered_map>
@@ -7,102 +7,6 @@
 #include "text.h"
 
 namespace kerastok {
-
-// Calls `visit(at, value)` for the characters that `flagged` shows as a lead byte or above, and
-// whose value is not 0. Sifting them first takes no branch that depends on the text.
-template <class Visit>
-void for_each_nonzero(const Buffer<u8>& text, const Buffer<u8>& flagged,
-                      const CodePointTable& table, Visit visit) {
-  simd::find_batches(flagged, utf8::kFirstLead, [&](const u32* at, const u32* last) {
-    struct {
-      u32 at;
-      i32 value;
-    } found[simd::kBatch], *end = found;
-    for (; at != last; ++at) {
-      i32 value = table.of(&text[*at]);
-      *end = {*at, value};
-      end += value != 0;
-    }
-    for (auto* one = found; one != end; ++one) visit(one->at, one->value);
-  });
-}
-
-class MapCharacters : public Step {
- public:
-  explicit MapCharacters(Reader in) : recipe_numbers_(in["recipes"], 0, kMaxId) {
-    auto items = in.numbers("items", kItself, kCodePoints - 1),
-         bounds = in.bounds("bounds", items.size());
-    require(size_t(recipe_numbers_.largest()) + 1 < bounds.size());
-    for (size_t r = 0; r + 1 < bounds.size(); ++r) {
-      Recipe recipe{u32(texts_.size()), 0, false};
-      for (i32 i = bounds[r]; i < bounds[r + 1]; ++i) {
-        require(items[i] == kItself || utf8::is_scalar(items[i]));
-        if (items[i] == kItself) texts_.push(kFlagged), recipe.has_itself = true;
-        else utf8::append(texts_, items[i]);
-      }
-      recipe.size = texts_.size() - recipe.first;
-      recipes_.push_back(recipe);
-    }
-    for (u32 c = 0; c < 128; ++c) {
-      const Recipe& recipe = recipes_[recipe_numbers_[c]];
-      u8 result = recipe.size == 1 ? texts_[recipe.first] : kFlagged;
-      ascii_.values[c] =
-          !recipe_numbers_[c] || (recipe.size == 1 && recipe.has_itself) ? c : result;
-    }
-  }
-
-  void run(Workspace& work) const override {
-    const Buffer<u8>& text = work.text.bytes;
-    simd::translate(ascii_, text, work.symbols);
-    Editor editor(work, work.symbols);
-    for_each_nonzero(text, work.symbols, recipe_numbers_, [&](size_t at, i32 number) {
-      const Recipe& recipe = recipes_[number];
-      const u8* items = &texts_[recipe.first];
-      size_t size = utf8::length(text[at]);
-      editor.remove(at, at + size);
-      if (!recipe.has_itself) return editor.insert(items, recipe.size, work.span(at));
-      for (const u8* item = items; item != items + recipe.size; ++item) {
-        bool itself = *item == kFlagged;
-        editor.insert(itself ? &text[at] : item, itself ? size : 1, work.span(at));
-      }
-    });
-    if (!editor.finish()) work.text.bytes.swap(work.symbols);
-  }
-
- private:
-  static constexpr i32 kItself = -1;
-  struct Recipe {
-    u32 first, size;  // in texts_, where kFlagged stands for the character itself
-    bool has_itself;
-  };
-
-  CodePointTable recipe_numbers_;
-  std::vector<Recipe> recipes_;
-  Buffer<u8> texts_;
-  simd::AsciiTable ascii_;
-};
-
-class SpellBytes : public Step {
- public:
-  explicit SpellBytes(Reader in) : alphabet_(in.numbers("alphabet", 0, kCodePoints - 1)) {
-    require(alphabet_.size() == 256 &&
-            std::all_of(alphabet_.begin(), alphabet_.end(), utf8::is_scalar));
-  }
-
-  void run(Workspace& work) const override {
-    const Buffer<u8>& text = work.text.bytes;
-    Editor editor(work);
-    for (size_t at = 1; at < text.size(); ++at) {
-      if (is_marker(text[at]) || (text[at] < 0x80 && alphabet_[text[at]] == text[at])) continue;
-      editor.remove(at, at + 1);
-      editor.insert_character(alphabet_[text[at]], work.span(at));
-    }
-    editor.finish();
-  }
-
- private:
-  std::vector<i32> alphabet_;
-};
 
 // The character at `at`, or 0 for ASCII and markers: they never reorder, and never compose as
 // second.
@@ -114,10 +18,12 @@ inline bool has_own_span(const Workspace& work, size_t at) {
   return is_marker(work.text.bytes[at - 1]) || work.span(at).start != work.span(at - 1).start;
 }
 
+// Unicode puts a dot below (class 220) before an acute accent (230), whichever was typed first.
 class ReorderMarks : public Step {
  public:
   explicit ReorderMarks(Reader in) : classes_(in["combining_classes"], 0, 255) {
     require(!classes_[0]);
+    flagged_ = by_first_byte([&](u32 c) { return c >= 0x80 && classes_[c] ? kFlagged : 0; });
   }
 
   void run(Workspace& work) const override {
@@ -146,7 +52,7 @@ class ReorderMarks : public Step {
     };
     // Only a run of two or more marks can be out of order.
     size_t after_mark = 0, mark_at = 0;
-    for_each_nonzero(text, text, classes_, [&](size_t at, i32) {
+    for_each_nonzero(work, flagged_, classes_, [&](size_t at, i32) {
       if (at == after_mark && at > end) sort_run(mark_at);
       mark_at = at, after_mark = at + utf8::length(text[at]);
     });
@@ -160,8 +66,10 @@ class ReorderMarks : public Step {
   };
 
   CodePointTable classes_;
+  ByteTable flagged_;
 };
 
+// Joins "e" and a following acute accent into "é", unless a mark of the same class is between them.
 class Compose : public Step {
  public:
   explicit Compose(Reader in) : classes_(in["combining_classes"], 0, 255), joins_(kCodePoints) {
@@ -172,15 +80,18 @@ class Compose : public Step {
       composites_[key(pairs[i], pairs[i + 1])] = pairs[i + 2];
       joins_[pairs[i + 1]] = true;
     }
+    flagged_ = by_first_byte([&](u32 c) { return c >= 0x80 && may_change(c) ? kFlagged : 0; });
   }
+
+  // False for a character that never joins the one before, nor is moved.
+  bool may_change(u32 code_point) const { return joins_[code_point] || classes_[code_point]; }
 
   void run(Workspace& work) const override {
     const Buffer<u8>& text = work.text.bytes;
-    auto may_change = [&](u32 c) { return joins_[c] || classes_[c]; };
     Editor editor(work);
     std::vector<Character> done;
     std::vector<Span> spans;
-    simd::find(text, utf8::kFirstLead, [&](size_t at) {
+    work.for_each_flagged(flagged_, [&](size_t at) {
       if (at < editor.position() || !may_change(beyond_ascii(text, at))) return;
       size_t from = is_marker(text[at - 1]) ? at : utf8::previous(text.data(), at), to = from;
       done.clear();
@@ -226,6 +137,7 @@ class Compose : public Step {
   }
 
   CodePointTable classes_;
+  ByteTable flagged_;
   std::vector<bool> joins_;
   std::unordered_map<u64, u32> composites_;
 };

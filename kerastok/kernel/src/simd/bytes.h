@@ -1,0 +1,90 @@
+// What the bytes that the vector passes read and write stand for.
+#pragma once
+
+#include <array>
+
+#include "../runtime/buffer.h"
+
+namespace kerastok {
+
+// In a text, bytes that UTF-8 never uses are markers.
+constexpr u8 kTextEnd = 0xFD;  // also stands first in the buffer
+constexpr u8 kFinishedToken = 0xFE;
+constexpr u8 kPieceBreak = 0xFF;
+
+inline bool is_marker(u8 byte) { return byte >= kTextEnd; }
+
+using ByteTable = std::array<u8, 256>;
+constexpr u8 kFlagged = 0xFC;  // in a ByteTable: this byte needs a closer look
+constexpr u8 kInside = 0x80;   // on a class or state: not the first byte of its character
+
+// The bits of a byte's mark. A marker is a stretch by itself, and is never selected.
+constexpr u8 kBegins = 0x80;    // a stretch begins here
+constexpr u8 kSelected = 0x40;  // set on all bytes of a selected stretch
+constexpr u8 kBySplit = 0x20;   // with kBegins: a split cut here, not just the model's Cuts
+constexpr u8 kBeginsPiece = kBegins | kBySplit;
+
+// A token as the word cache keeps it: its id times 256, plus the number of its bytes. With no
+// bytes, it has those of the token before.
+struct PackedToken {
+  i32 bits;
+
+  i32 id() const { return bits >> 8; }
+  u32 size() const { return bits & 0xFF; }
+};
+
+// Where the cache holds a word's tokens: their place in units of 8 bytes, and in the low byte their
+// count, perhaps with kUnsure. 0 is nowhere.
+struct Held {
+  static constexpr u32 kUnsure = 128, kMostTokens = 127;
+  u32 bits;
+
+  explicit operator bool() const { return bits; }
+  u32 count() const { return bits & kMostTokens; }
+  bool has_sure_tokens() const { return int8_t(bits) > 0; }
+};
+
+// The blocks of a WordTable. An entry has 12 bytes of tokens, its Held, and 16 bytes of key.
+constexpr size_t kWordBlock = 32;
+struct WordBlocks {
+  const u8* bytes;
+  int shift;  // makes an entry's number of a hash
+
+  const PackedToken* tokens(Held held) const {
+    return reinterpret_cast<const PackedToken*>(bytes + size_t{held.bits >> 8} * 8);
+  }
+};
+
+// A key's hash is the sum of its four quarters, each folded onto itself and multiplied.
+constexpr int kKeyFold = 15;
+constexpr u32 kKeyFactors[] = {0x9E3779B1, 0x85EBCA6B, 0xC2B2AE35, 0x27D4EB2F};
+
+namespace simd {
+
+constexpr size_t kBlock = 64;        // bytes, one for each bit of a u64
+constexpr size_t kBatch = 1024;      // flagged bytes are listed for this many bytes at a time
+constexpr size_t kWordBatch = 8192;  // and stretches for this many
+
+// Stretch `i` runs from `starts[i]` to `ends[i]`. If one is `open`, it ends in a later batch.
+struct Stretches {
+  alignas(64) u32 starts[kWordBatch + kSlack], ends[kWordBatch + kSlack];
+  size_t count = 0;
+  bool open = false;
+};
+
+// A split that looks only at two neighbours, of at most 8 classes. It cuts between the classes 2
+// and 0 if `cuts_after[2]` has bit 0.
+struct PairRule {
+  u8 cuts_after[16], marks[16];
+};
+
+// A machine of at most 32 symbols and states. `cells[symbol << state_bits | state]` has the next
+// state in its low bits, and the byte's mark above them.
+constexpr u8 kSmallState = 0x1F;
+struct SmallMachine {
+  alignas(64) u8 cells[1024];
+  int state_bits, pages;
+};
+
+}  // namespace simd
+}  // namespace kerastok
