@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from kerastok.layers import (
         BertTokenizer,
         BytePairTokenizer,
+        Detokenizer,
         Embedding,
         FastBertTokenizer,
         GPT2Tokenizer,
@@ -30,6 +31,7 @@ __all__ = [
     "BertTokenizer",
     "BytePairTokenizer",
     "Codec",
+    "Detokenizer",
     "Embedding",
     "FastBertTokenizer",
     "GPT2Tokenizer",

@@ -16,6 +16,7 @@ PACKAGE = "kerastok"
 LAYER_NAMES = (
     "BertTokenizer",
     "BytePairTokenizer",
+    "Detokenizer",
     "Embedding",
     "FastBertTokenizer",
     "GPT2Tokenizer",

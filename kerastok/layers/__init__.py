@@ -1,6 +1,7 @@
 """The Keras layers."""
 
 from kerastok.layers.byte_pair import BytePairTokenizer, GPT2Tokenizer, RobertaTokenizer
+from kerastok.layers.detokenizer import Detokenizer
 from kerastok.layers.embedding import Embedding
 from kerastok.layers.fast_bert import FastBertTokenizer
 from kerastok.layers.symbolic import PaddingMask
@@ -10,6 +11,7 @@ from kerastok.layers.word_piece import BertTokenizer, WordPieceTokenizer
 __all__ = [
     "BertTokenizer",
     "BytePairTokenizer",
+    "Detokenizer",
     "Embedding",
     "FastBertTokenizer",
     "GPT2Tokenizer",

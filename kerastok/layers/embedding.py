@@ -8,7 +8,7 @@ import keras
 import tensorflow as tf
 from keras import ops
 
-from kerastok.layers import keras_internals
+from kerastok.layers import keras_internals, tensors
 from kerastok.registration import PACKAGE
 
 _PADDED = "padded"  # an empty asset
@@ -99,14 +99,7 @@ class Embedding(keras.layers.Embedding):
 
 
 def _ids_and_mask(inputs: Any, mask: Any) -> tuple[Any, Any]:
-    if isinstance(inputs, Mapping):
-        if "token_ids" not in inputs:
-            raise ValueError(f"A dict for an Embedding needs token_ids, but has {list(inputs)}.")
-        # Keras gives a dict the masks that its values carry.
-        carried = mask.get("token_ids") if isinstance(mask, Mapping) else None
-        if mask is None or isinstance(mask, Mapping):
-            mask = inputs.get("padding_mask", carried)
-        inputs = inputs["token_ids"]
+    inputs, mask = tensors.ids_and_mask(inputs, mask)
     if mask is not None and keras.backend.standardize_dtype(mask.dtype) != "bool":
         mask = ops.cast(mask, "bool")
     return inputs, mask

@@ -1,6 +1,6 @@
 """Between what users pass, a Codec's NumPy values, and the tensors of TensorFlow and Keras."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import keras
@@ -104,6 +104,19 @@ def host_numbers(value: Any) -> Any:
     if isinstance(value, tf.Tensor):
         return value.numpy()
     return keras.ops.convert_to_numpy(value) if keras.ops.is_tensor(value) else value
+
+
+def ids_and_mask(inputs: Any, mask: Any) -> tuple[Any, Any]:
+    """Of a layer's input: ids, or a dict of token_ids and padding_mask."""
+    if isinstance(inputs, Mapping):
+        if "token_ids" not in inputs:
+            raise ValueError(f"A dict of inputs needs token_ids, but has {list(inputs)}.")
+        # Keras gives a dict the masks that its values carry.
+        carried = mask.get("token_ids") if isinstance(mask, Mapping) else None
+        if mask is None or isinstance(mask, Mapping):
+            mask = inputs.get("padding_mask", carried)
+        inputs = inputs["token_ids"]
+    return inputs, mask
 
 
 def as_ids(ids: Any) -> AnyTensor:
