@@ -1,5 +1,6 @@
 """Turns what users pass into flat texts or ids and their axes, or says what was expected."""
 
+import array
 import itertools
 import re
 import reprlib
@@ -58,6 +59,11 @@ def flat_ids(ids: Any) -> tuple[np.ndarray, Axes]:
     >>> flat_ids([[5, 6], [8]])
     (array([5, 6, 8]), (2, array([0, 2, 3])))
     """
+    if type(ids) is list and ids:
+        try:
+            return _listed_ids(ids)
+        except (TypeError, OverflowError):
+            pass  # what follows takes other nestings, and names what is wrong
     values, axes = _flat_numbers(ids, wrong_ids)
     if values.size == 0:
         return values.astype(np.int64), axes
@@ -68,6 +74,21 @@ def flat_ids(ids: Any) -> tuple[np.ndarray, Axes]:
             raise ValueError(f"No token has the id {max(items, key=abs)}: it is not even an int64.")
         raise wrong_ids(describe(stray))
     return values, axes
+
+
+def _listed_ids(ids: list[Any]) -> tuple[np.ndarray, Axes]:
+    """A list of integers, or of such lists. `array` reads them several times as fast as NumPy."""
+    if type(ids[0]) is not list:
+        return np.frombuffer(array.array("q", ids), np.int64), (len(ids),)
+    values = array.array("q")
+    for row in ids:
+        values.fromlist(row)
+    return np.frombuffer(values, np.int64), (len(ids), _axis_of(ids))
+
+
+def _axis_of(rows: list[Any]) -> int | np.ndarray:
+    lengths = list(map(len, rows))
+    return lengths[0] if len(set(lengths)) == 1 else splits_of(lengths)
 
 
 def flat_mask(mask: Any, count: int) -> np.ndarray:
@@ -99,8 +120,8 @@ def _flat_numbers(nested: Any, wrong: _Complaint) -> tuple[np.ndarray, Axes]:
     if isinstance(nested, Ragged):
         values, (_, *inner) = _flat_numbers(nested.values, wrong)
         return values, (len(nested), nested.row_splits, *inner)
-    if hasattr(nested, "__array__") and (array := np.asarray(nested)).dtype != object:
-        return array.ravel(), array.shape
+    if hasattr(nested, "__array__") and (column := np.asarray(nested)).dtype != object:
+        return column.ravel(), column.shape
     items, axes = _flatten(nested, wrong)
     return np.array(items, None if items else np.int64), axes
 
@@ -121,8 +142,7 @@ def _flatten(nested: Any, wrong: _Complaint) -> tuple[list[Any], Axes]:
             if isinstance(stray, str | bytes | int):
                 raise ValueError(f"All values must have the same nesting depth: {describe(stray)}.")
             raise wrong(describe(stray))
-        lengths = list(map(len, items))
-        axes.append(lengths[0] if len(set(lengths)) == 1 else splits_of(lengths))
+        axes.append(_axis_of(items))
         items = items[0] if len(items) == 1 else list(itertools.chain.from_iterable(items))
     return items, tuple(axes)
 
@@ -138,24 +158,24 @@ def _plain(value: Any) -> Any:
     return list(value) if isinstance(value, Sequence) else value
 
 
-def _arrow_texts(array: Any, name: str) -> tuple[PackedTexts, Axes]:
+def _arrow_texts(column: Any, name: str) -> tuple[PackedTexts, Axes]:
     """The array's own bytes, unless it is in chunks that must be joined."""
     import pyarrow as pa
 
-    axes: list[int | np.ndarray] = [len(array)]
-    while not array.null_count and pa.types.is_nested(array.type):
+    axes: list[int | np.ndarray] = [len(column)]
+    while not column.null_count and pa.types.is_nested(column.type):
         import pyarrow.compute as pc
 
-        axes.append(splits_of(pc.list_value_length(array).to_numpy()))
-        array = pc.list_flatten(array)
-    if array.null_count:
+        axes.append(splits_of(pc.list_value_length(column).to_numpy()))
+        column = pc.list_flatten(column)
+    if column.null_count:
         raise wrong_texts(name, 'an Arrow array with nulls. Fill them first: fill_null("")')
     try:
-        array = array.cast(pa.large_binary())
+        column = column.cast(pa.large_binary())
     except pa.ArrowNotImplementedError:
-        raise wrong_texts(name, f"an Arrow array of {array.type}") from None
-    if isinstance(array, pa.ChunkedArray):
-        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
-    _, offsets, data = array.buffers()
-    bounds = np.frombuffer(offsets or bytes(8), np.int64)[array.offset :][: len(array) + 1]
+        raise wrong_texts(name, f"an Arrow array of {column.type}") from None
+    if isinstance(column, pa.ChunkedArray):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    _, offsets, data = column.buffers()
+    bounds = np.frombuffer(offsets or bytes(8), np.int64)[column.offset :][: len(column) + 1]
     return PackedTexts(np.frombuffer(data or b"", np.uint8), bounds), tuple(axes)

@@ -102,7 +102,9 @@ def last_splits(axes: Axes) -> np.ndarray:
     array([0, 3, 6])
     """
     last = axes[-1]
-    return np.arange(item_count(axes[:-1]) + 1) * last if isinstance(last, int) else last
+    if not isinstance(last, int):
+        return last
+    return np.arange(item_count(axes[:-1]) + 1) * last if len(axes) > 1 else np.array((0, last))
 
 
 def nest(values: Any, axes: Axes) -> Any:

@@ -2,6 +2,7 @@
 
 import codecs
 import operator
+import weakref
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,9 @@ from kerastok.core.vocabulary import refuse_id
 _Utf8Decoder = codecs.getincrementaldecoder("utf-8")
 _REPLACEMENT = "\ufffd".encode()
 _UNUSED, _SPECIAL = IdFlag.UNUSED.value, IdFlag.SPECIAL.value
+
+# For each tokenizer, the text of the ids seen so far that give it whatever comes before or after.
+_plain_texts: weakref.WeakKeyDictionary[Compiled, dict[int, str]] = weakref.WeakKeyDictionary()
 
 
 class DecodeStream:
@@ -30,18 +34,30 @@ class DecodeStream:
     def __init__(self, compiled: Compiled, skip_special_tokens: bool = False) -> None:
         self._tables = compiled.decode
         self._skips_special = bool(skip_special_tokens)
+        self._plain_texts = _plain_texts.setdefault(compiled, {})
+        self._text = _Utf8Decoder("replace")
+        self._run = _ByteRun(self._tables.byte_repair)
         self._restart()
 
     def _restart(self) -> None:
-        self._text = _Utf8Decoder("replace")
-        self._run = _ByteRun(self._tables.byte_repair)
-        self._at_start = True
+        self._at_start = not self._tables.edge_is_last
         self._undecided: int | None = None  # an id whose text depends on whether it is the last
+        self._is_settled = False  # past the start, with nothing held back
 
     def step(self, ids: Any) -> str:
         """Takes one id, or a list or vector of them. A bad id leaves the stream as it was."""
-        kept = list(filter(self._is_kept, [ids] if type(ids) is int else _integers(ids)))
-        return self._text.decode(b"".join(map(self._take, kept)))
+        if type(ids) is not int:
+            return "".join(map(self.step, list(filter(self._is_kept, _integers(ids)))))
+        if self._is_settled and (text := self._plain_texts.get(ids)) is not None:
+            return text
+        if not self._is_kept(ids):
+            return ""
+        was_settled, text = self._is_settled, self._text.decode(self._take(ids))
+        holds_back = self._undecided is not None or self._run.is_open or self._text.getstate()[0]
+        self._is_settled = not (self._at_start or holds_back)
+        if was_settled and self._is_settled and not self._tables.flags.item(ids) & _SPECIAL:
+            self._plain_texts[ids] = text
+        return text
 
     def flush(self) -> str:
         """Ends the text, and gives what was held back. The stream can then take a new text."""
@@ -61,7 +77,7 @@ class DecodeStream:
         tables = self._tables
         if not tables.edge_is_last:
             at_edge = self._at_start
-            self._at_start = at_edge and bool(tables.flags[id] & IdFlag.TRANSPARENT.value)
+            self._at_start = at_edge and bool(tables.flags.item(id) & IdFlag.TRANSPARENT.value)
             return self._write(id, at_edge)
         earlier = b"" if self._undecided is None else self._write(self._undecided, at_edge=False)
         self._undecided = id if self._piece(id, True) != self._piece(id, False) else None
@@ -69,7 +85,7 @@ class DecodeStream:
 
     def _write(self, id: int, at_edge: bool) -> bytes:
         piece = self._piece(id, at_edge)
-        if self._tables.flags[id] & IdFlag.BYTE.value:
+        if self._tables.flags.item(id) & IdFlag.BYTE.value:
             return self._run.add(_string(self._tables.texts, id), piece)
         return self._run.close() + piece
 
@@ -86,14 +102,19 @@ class _ByteRun:
         self._checker = _Utf8Decoder("surrogateescape")
         self._held: list[bytes] = []
         self._spoiled = False
+        self.is_open = False
 
     def add(self, byte: bytes, piece: bytes) -> bytes:
+        self.is_open = True
         if self._spoiled:
             return _REPLACEMENT
         self._held.append(piece)
         return self._settle(self._checker.decode(byte))
 
     def close(self) -> bytes:
+        if not self.is_open:
+            return b""
+        self.is_open = False
         rest = self._settle(self._checker.decode(b"", final=True))
         self._spoiled = False
         return rest + self._release(len(self._held))

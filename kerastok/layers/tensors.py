@@ -99,6 +99,8 @@ def check_symbolic(texts: keras.KerasTensor, pairs: Any) -> None:
 
 def host_numbers(value: Any) -> Any:
     """Eager ids, or their mask, as a Codec takes them."""
+    if value is None or type(value) is list:
+        return value
     if isinstance(value, tf.RaggedTensor):
         return Ragged(host_numbers(value.values), value.row_splits.numpy())
     if isinstance(value, tf.Tensor):
@@ -149,6 +151,8 @@ def _with_known_rank(tensor: AnyTensor, name: str) -> AnyTensor:
 
 
 def from_texts(texts: Any, name: str = "texts") -> AnyTensor:
+    if isinstance(texts, str):
+        return to_tensorflow(inputs.well_formed(texts))
     flat, axes = inputs.flat_texts(
         texts.to_pylist() if hasattr(texts, "to_pylist") else texts, name
     )
@@ -161,14 +165,16 @@ def _nested(values: np.ndarray, axes: Any) -> AnyTensor:
 
 def to_tensorflow(value: Any) -> AnyTensor:
     if isinstance(value, Ragged):
-        return private_api.ragged_rows(to_tensorflow(value.values), tf.constant(value.row_splits))
+        return private_api.ragged_rows(
+            to_tensorflow(value.values), private_api.constant(value.row_splits)
+        )
     is_text = isinstance(value, str | bytes) or value.dtype == object
-    return tf.constant(value, tf.string if is_text else None)
+    return private_api.constant(value, tf.string if is_text else None)
 
 
 def to_backend(value: Any) -> Any:
     """A Codec's or an op's result, for Keras. JAX and torch have no ragged or string tensors."""
-    if isinstance(value, AnyTensor):
+    if type(value) is not np.ndarray and isinstance(value, AnyTensor):
         stays = ON_TENSORFLOW or not isinstance(value, tf.Tensor) or tf.is_symbolic_tensor(value)
         return value if stays or value.dtype == tf.string else to_backend(value.numpy())
     if ON_TENSORFLOW or isinstance(value, Ragged) or value.dtype == object:
