@@ -221,7 +221,7 @@ def new_processes(texts: Texts) -> Iterator[Case]:
 
         return run
 
-    start = "import sys, tokenizers; t = tokenizers.Tokenizer.from_file(sys.argv[1]); "
+    start = "import sys, tokenizers; t = tokenizers.Tokenizer.from_file(sys.argv[1])"
     encode = "for e in t.encode_batch_fast(sys.stdin.read().splitlines()): print(*e.ids)"
     decode = (
         "print(*t.decode_batch([list(map(int, x.split())) for x in sys.stdin], False), sep='\\n')"
@@ -231,7 +231,7 @@ def new_processes(texts: Texts) -> Iterator[Case]:
     for command, peer, items in ("encode", encode, lines), ("decode", decode, ids):
         ours, theirs = (
             python("-m", "kerastok", command, path),
-            python("-c", f"{start}\n{peer}".replace("; \n", "\n"), path),
+            python("-c", f"{start}\n{peer}", path),
         )
         for label, count in ("one line", 1), (f"{len(items):,} lines", len(items)):
             yield (
@@ -244,7 +244,8 @@ def new_processes(texts: Texts) -> Iterator[Case]:
 
 
 def first_ids() -> str:
-    code = "import sys, kerastok; kerastok.Codec.load(sys.argv[1]).tokenize('tea'); print(open('/proc/self/status').read())"
+    code = "import sys, kerastok; kerastok.Codec.load(sys.argv[1]).tokenize('tea')"
+    code += "; print(open('/proc/self/status').read())"
     times = []
     for _ in range(5):
         start = time.perf_counter()

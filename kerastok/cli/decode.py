@@ -10,7 +10,7 @@ from typing import Any
 from kerastok.cli import source, streams
 from kerastok.terminal import harmless
 
-_WORD = re.compile(rb"[^\s,\[\]]+")
+_AS_SPACES = bytes.maketrans(b",[]", b"   ")
 _ID = re.compile(rb"-?[0-9]{1,20}")
 _EXAMPLES = """examples:
   kerastok decode openai-community/gpt2 15496 11 995
@@ -57,8 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _decode(codec: Any, lines: list[bytes], skip_special_tokens: bool) -> list[str]:
-    rows = [list(map(_parse_id, _WORD.findall(line))) for line in lines]
-    return codec.detokenize(rows, skip_special_tokens)
+    return codec.detokenize(list(map(_parse_ids, lines)), skip_special_tokens)
 
 
 def _name_bad_line(codec: Any, lines: list[bytes], skip_special_tokens: bool, before: int) -> None:
@@ -76,8 +75,19 @@ def _batches(arguments: argparse.Namespace) -> Iterable[list[bytes]]:
     return [[b" ".join(map(b" ".join, batches))]] if arguments.whole else batches
 
 
-def _parse_id(word: bytes) -> int:
-    if not _ID.fullmatch(word):
-        shown = word[:40].decode("utf-8", "replace")
-        raise ValueError(f"{shown!r} is not an id. Give whole numbers, as `kerastok encode` does.")
-    return int(word)
+def _parse_ids(line: bytes) -> list[int]:
+    """
+    >>> _parse_ids(b"[101, 5572 -100]")
+    [101, 5572, -100]
+    """
+    spaced = line.translate(_AS_SPACES)
+    words = spaced.split()
+    # Matching each word would take longer than decoding, so only a doubtful line gets that.
+    if spaced.translate(None, b" 0123456789") or max(map(len, words), default=0) > 20:
+        for word in words:
+            if not _ID.fullmatch(word):
+                shown = word[:40].decode("utf-8", "replace")
+                raise ValueError(
+                    f"{shown!r} is not an id. Give whole numbers, as `kerastok encode` does."
+                )
+    return list(map(int, words))

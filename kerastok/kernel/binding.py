@@ -49,6 +49,11 @@ def _module() -> Any:
     return importlib.import_module("kerastok.kernel._kernel")
 
 
+def to_dlpack(array: np.ndarray) -> Any:
+    """A DLPack capsule with a copy of an array of bool, int32 or int64, with at most 8 axes."""
+    return _module().to_dlpack(np.ascontiguousarray(array))
+
+
 class Program:
     """Tables that the kernel holds open. An op given `data` shares them and their caches."""
 

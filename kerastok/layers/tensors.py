@@ -12,6 +12,10 @@ from kerastok.core.ragged import Ragged, nest
 from kerastok.graph import private_api
 from kerastok.graph.interface import ByteTexts
 from kerastok.graph.shapes import AnyTensor as AnyTensor
+from kerastok.kernel.binding import available, to_dlpack
+
+_RESULT_TYPES = frozenset(map(np.dtype, ["bool", "int32", "int64"]))
+_from_dlpack = tf.experimental.dlpack.from_dlpack
 
 ON_TENSORFLOW = keras.backend.backend() == "tensorflow"
 OUTSIDE_THE_MODEL = (
@@ -165,11 +169,18 @@ def _nested(values: np.ndarray, axes: Any) -> AnyTensor:
 
 def to_tensorflow(value: Any) -> AnyTensor:
     if isinstance(value, Ragged):
-        return private_api.ragged_rows(
-            to_tensorflow(value.values), private_api.constant(value.row_splits)
-        )
-    is_text = isinstance(value, str | bytes) or value.dtype == object
-    return private_api.constant(value, tf.string if is_text else None)
+        return private_api.ragged_rows(to_tensorflow(value.values), to_tensorflow(value.row_splits))
+    if isinstance(value, str | bytes) or value.dtype == object:
+        return tf.constant(value, tf.string)
+    # `tf.constant` takes as long as tokenizing twenty sentences.
+    if (
+        value.dtype in _RESULT_TYPES
+        and 0 < value.ndim < 8
+        and available()
+        and tf.executing_eagerly()
+    ):
+        return _from_dlpack(to_dlpack(value))
+    return tf.constant(value)
 
 
 def to_backend(value: Any) -> Any:

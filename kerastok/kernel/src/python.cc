@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "api.h"
+#include "runtime/dlpack.h"
 
 namespace {
 
@@ -277,6 +278,23 @@ Object detokenize(PyObject* arguments) {
   return texts;
 }
 
+// to_dlpack(a contiguous array of bool or signed integers) -> a capsule with a copy of it
+Object to_dlpack(PyObject* array) {
+  Py_buffer view;
+  if (PyObject_GetBuffer(array, &view, PyBUF_ND)) throw PythonError();
+  std::unique_ptr<Py_buffer, decltype(&PyBuffer_Release)> held(&view, PyBuffer_Release);
+  if (view.ndim > dlpack::kMaxRank) fail(PyExc_ValueError, "The array has too many axes.");
+  dlpack::Kind kind = view.itemsize == 1 ? dlpack::kBool : dlpack::kInt;
+  auto* tensor = dlpack::copy(view.buf, view.len, kind, view.itemsize, view.shape, view.ndim);
+  if (!tensor) throw std::bad_alloc();
+  return own(PyCapsule_New(tensor, "dltensor", [](PyObject* capsule) {
+    // Whoever takes the tensor renames the capsule.
+    if (!PyCapsule_IsValid(capsule, "dltensor")) return;
+    auto* tensor = static_cast<dlpack::Tensor*>(PyCapsule_GetPointer(capsule, "dltensor"));
+    tensor->release(tensor);
+  }));
+}
+
 template <Object (*kFunction)(PyObject*)>
 PyObject* exposed(PyObject*, PyObject* arguments) {
   try {
@@ -294,6 +312,7 @@ PyMethodDef methods[] = {
     {"tokenize", exposed<tokenize>, METH_VARARGS, nullptr},
     {"encode", exposed<encode>, METH_VARARGS, nullptr},
     {"detokenize", exposed<detokenize>, METH_VARARGS, nullptr},
+    {"to_dlpack", exposed<to_dlpack>, METH_O, nullptr},
     {},
 };
 
