@@ -3,7 +3,6 @@
 MAX_TEXT_BYTES = 1 << 30  # offsets are int32
 MAX_FILE_BYTES = 256 << 20
 MAX_DECOMPRESSED_BYTES = 256 << 20
-MAX_JSON_DEPTH = 64
 MAX_VOCABULARY_SIZE = 2_000_000  # the kernel packs a pair of ids and its rank into 64 bits
 MAX_MERGES = 4_000_000
 MAX_TOKEN_BYTES = 4096

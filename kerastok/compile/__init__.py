@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from kerastok.compile.added_tokens import match_tokens, trim_tables
-from kerastok.compile.checks import check_definition
+from kerastok.compile.checks import check_definition, collector_paused
 from kerastok.compile.decoding import decode_tables
 from kerastok.compile.models import model_tables
 from kerastok.compile.normalizing import normalize
@@ -19,6 +19,7 @@ __all__ = ["Compiled", "normalize"]
 class Compiled:
     """A definition with its tables. Making one refuses whatever the engines can't do exactly."""
 
+    @collector_paused()
     def __init__(self, definition: Definition) -> None:
         check_definition(definition)
         self.definition = definition

@@ -34,10 +34,10 @@ def match_tokens(
             )
     _check_rstrip(by_text)
     flags = [
-        TokenFlag.LSTRIP * token.lstrip
-        | TokenFlag.RSTRIP * token.rstrip
-        | TokenFlag.SINGLE_WORD * token.single_word
-        | TokenFlag.IGNORED * (split_special_tokens and token.special)
+        TokenFlag.LSTRIP.value * token.lstrip
+        | TokenFlag.RSTRIP.value * token.rstrip
+        | TokenFlag.SINGLE_WORD.value * token.single_word
+        | TokenFlag.IGNORED.value * (split_special_tokens and token.special)
         for token in by_text.values()
     ]
     ids = np.array([token.id for token in by_text.values()], np.int32)

@@ -1,35 +1,35 @@
 """Tables for BPE."""
 
-import re
+import itertools
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from kerastok import limits
 from kerastok.compile.checks import check_limit
 from kerastok.compile.neighbours import mask_of, neighbour_automaton
+from kerastok.compile.strings import Tokens, fallback_ids
 from kerastok.compile.tables import CODE_POINTS, Automaton, BytePairTables, CodePointTable, Ints
-from kerastok.compile.vocabulary import fallback_ids, ids_by_token, token_strings
-from kerastok.definition import BPE
+from kerastok.definition import BPE, NumberedMerges
 from kerastok.definition.alphabet import ALPHABET
 from kerastok.errors import TokenizerError, UnsupportedError
 
 
 def byte_pair_tables(model: BPE, byte_level: bool) -> BytePairTables:
     _check_options(model, byte_level)
-    symbols = ids_by_token(model.vocabulary, only=model.ranks)
-    count = len(model.vocabulary)
+    vocabulary = model.vocabulary
     if model.keep_missing:
         named = [*ALPHABET, *(part for pair in model.merges for part in (*pair, "".join(pair)))]
-        missing = [token for token in dict.fromkeys(named) if token not in symbols]
-        symbols.update({token: count + index for index, token in enumerate(missing)})
-        count += len(missing)
-        check_limit("The vocabulary's size", count, limits.MAX_VOCABULARY_SIZE)
+        present = set(vocabulary)
+        vocabulary += tuple(token for token in dict.fromkeys(named) if token not in present)
+        check_limit("The vocabulary's size", len(vocabulary), limits.MAX_VOCABULARY_SIZE)
+    symbols = Tokens(vocabulary, only=model.ranks)
     unknown = -1 if model.unknown_id is None else model.unknown_id
     merges = _merges(model, symbols)
     fallback = fallback_ids(model)
     suffix = model.end_of_word_suffix
     return BytePairTables(
-        tokens=token_strings(symbols, count, byte_level),
+        tokens=symbols.as_bytes() if byte_level else symbols.as_utf8(),
         id_count=len(model.vocabulary),
         missing_id=unknown,
         byte_level=byte_level,
@@ -56,56 +56,81 @@ def _check_options(model: BPE, byte_level: bool) -> None:
         raise TokenizerError("A BPE model has merges or ranks, not both.")
 
 
-def _unit_symbols(symbols: dict[str, int], suffix: str, byte_level: bool) -> CodePointTable:
+def _unit_symbols(symbols: Tokens, suffix: str, byte_level: bool) -> CodePointTable:
+    candidates = np.flatnonzero(symbols.sizes == 1 + len(suffix)).tolist()
+    units = {symbols.texts[id][0]: id for id in candidates if symbols.texts[id].endswith(suffix)}
     dense = np.full(CODE_POINTS, -1, np.int32)
     if byte_level:
-        dense[:256] = [symbols.get(unit + suffix, -1) for unit in ALPHABET]
+        dense[:256] = [units.get(unit, -1) for unit in ALPHABET]
     else:
-        for token, symbol in symbols.items():
-            if token[1:] == suffix:
-                dense[ord(token[0])] = symbol
+        dense[list(map(ord, units))] = list(units.values())
     return CodePointTable.from_dense(dense)
 
 
-def _merges(model: BPE, symbols: dict[str, int]) -> Ints:
+def merge_ids(merges: Sequence[Sequence[str]], ids: Mapping[str, int]) -> Ints:
+    """Rows of each pair's left, right and joined token.
+
+    >>> merge_ids([("t", "e")], {"e": 0, "t": 1, "te": 2}).tolist()
+    [[1, 0, 2]]
+    """
     try:
-        rows = [symbols[t] for left, right in model.merges for t in (left, right, left + right)]
+        halves = np.fromiter(map(ids.__getitem__, itertools.chain.from_iterable(merges)), np.int32)
+        joined = np.fromiter(map(ids.__getitem__, map("".join, merges)), np.int32)
     except KeyError as error:
+        token = error.args[0]
+        merge = next(pair for pair in merges if token in (*pair, "".join(pair)))
         raise TokenizerError(
-            f"A merge needs the token {error.args[0][:80]!r}, which is not in the vocabulary. "
-            "Use the vocabulary and the merges of one model."
+            f"The vocabulary and the merges don't belong together: the merge "
+            f"{' '.join(merge)[:80]!r} needs the token {token[:80]!r}, which the vocabulary lacks. "
+            "Take both from the same model."
         ) from None
-    merges = np.array(rows, np.int32).reshape(-1, 3)
-    # A pair that is listed twice takes its last rank, as in `tokenizers`.
+    return np.column_stack([halves.reshape(-1, 2), joined])
+
+
+def _merges(model: BPE, symbols: Tokens) -> Ints:
+    if isinstance(model.merges, NumberedMerges) and model.merges.vocabulary is model.vocabulary:
+        merges = model.merges.ids
+        left, right, joined = symbols.sizes[merges.T]
+        if not (left.all() and right.all() and np.array_equal(left + right, joined)):
+            raise TokenizerError("A merge has an empty token, or its tokens don't make its result.")
+    else:
+        merges = merge_ids(model.merges, symbols.ids() if model.merges else {})
     pairs = merges[::-1, 0].astype(np.int64) << 32 | merges[::-1, 1]
+    if np.diff(np.sort(pairs)).all():
+        return merges
+    # A pair that is listed twice takes its last rank, as in `tokenizers`.
     return merges[np.sort(len(merges) - 1 - np.unique(pairs, return_index=True)[1])]
 
 
 def _dense_ranks(ranks: tuple[int | None, ...]) -> Ints:
-    order = {rank: index for index, rank in enumerate(sorted({r for r in ranks if r is not None}))}
-    return np.array([-1 if rank is None else order[rank] for rank in ranks], np.int32)
+    """
+    >>> _dense_ranks((70, None, 5, 70)).tolist()
+    [1, -1, 0, 1]
+    """
+    numbers = np.array([-1, *(-1 if rank is None else rank for rank in ranks)])
+    return np.unique(numbers, return_inverse=True)[1][1:].astype(np.int32) - 1
 
 
-def _cuts(model: BPE, symbols: dict[str, int], merges: Ints, fallback: Ints) -> Automaton | None:
+def _cuts(model: BPE, symbols: Tokens, merges: Ints, fallback: Ints) -> Automaton | None:
     """Where no token can cross, for models such as Llama that take a whole text as one word.
 
     That is before a "▁", unless a token has one after the same character, and around a character
-    that is in no longer token.
+    that is in no longer token. So "▁green▁tea" is merged as "▁green" and "▁tea", which the kernel
+    can then keep in its cache.
     """
     stand_ins = [*fallback.tolist(), model.unknown_id or 0]
     drops = not len(fallback) and model.unknown_id is None
-    if drops or model.whole_words or model.end_of_word_suffix or "▁" not in symbols:
+    if drops or model.whole_words or model.end_of_word_suffix or "▁" not in symbols.texts:
         return None
     if np.isin(merges[:, :2], stand_ins).any():
         return None
-    longer = [token for token in symbols if len(token) > 1]
-    before_space = {
-        c for token in longer if "▁" in token[1:] for c in re.findall("(?s).(?=▁)", token)
-    }
-    alone = ~mask_of("".join(set("".join(longer))))
+    codes, in_longer = symbols.codes, np.repeat(symbols.sizes > 1, symbols.sizes)
+    inner_space = codes == ord("▁")
+    inner_space[symbols.bounds[:-1][symbols.sizes > 0]] = False
+    alone = ~mask_of(codes[in_longer])
     if model.fuse_unknown and not len(fallback):
-        alone &= mask_of("".join(token for token in symbols if len(token) == 1))
+        alone &= mask_of(codes[~in_longer])
     return neighbour_automaton(
-        [alone, mask_of("▁"), mask_of("".join(before_space))],
+        [alone, mask_of([ord("▁")]), mask_of(codes[np.flatnonzero(inner_space) - 1])],
         lambda left, right: left[0] or right[0] or (right[1] and not left[2]),
     )

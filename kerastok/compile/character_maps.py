@@ -1,69 +1,73 @@
 """Maps from one character to a text. Maps in a row are joined, so an engine makes one pass."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
 from kerastok import limits
+from kerastok.compile import unicode
 from kerastok.compile.checks import check_limit, utf8
+from kerastok.compile.strings import bounds_of, code_points, ranges
 from kerastok.compile.tables import CODE_POINTS, ITSELF, CodePointTable, Ints, MapCharacters
-from kerastok.compile.unicode import character_map
 from kerastok.errors import TokenizerError
-
-Recipe = tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class CharacterMap:
-    """Code point `c` becomes `recipes[indexes[c]]`. ITSELF lets all of CJK share one recipe."""
+    """Cuts the code points into runs that each have one recipe, a list of code points.
 
-    indexes: Ints
-    recipes: list[Recipe]
+    Run `r` starts at `starts[r]`, and its recipe is `items[bounds[r]:bounds[r + 1]]`. The item
+    ITSELF stands for the character that is replaced, so [32, ITSELF, 32] puts spaces around each
+    of 20,000 Chinese characters.
+    """
+
+    starts: Ints
+    bounds: Ints
+    items: Ints
 
     @staticmethod
-    def of(texts: Mapping[int, str]) -> "CharacterMap":
-        numbers: dict[Recipe, int] = {(ITSELF,): 0}
-        indexes = np.zeros(CODE_POINTS, np.int32)
-        indexes[list(texts)] = [
-            numbers.setdefault(
-                tuple([ITSELF if item == source else item for item in map(ord, text)]), len(numbers)
-            )
-            for source, text in texts.items()
-        ]
-        return CharacterMap(indexes, list(numbers))
+    def of(starts: Ints, ends: Ints, sizes: Ints, items: Ints) -> "CharacterMap":
+        """From the runs that change, in order. The gap before each, even if empty, is a run too."""
+        all_starts = np.append(0, np.column_stack([starts, ends]))
+        all_sizes = np.append(1, np.column_stack([sizes, np.ones_like(sizes)]))
+        all_items = np.insert(items, bounds_of(sizes), ITSELF)
+        return CharacterMap(all_starts, bounds_of(all_sizes), all_items)
 
     def then(self, other: "CharacterMap") -> "CharacterMap":
-        changed = np.flatnonzero(self.indexes | other.indexes)
-        both = self.indexes[changed].astype(np.int64) * len(other.recipes) + other.indexes[changed]
-        distinct, inverse = np.unique(both, return_inverse=True)
-        numbers: dict[Recipe, int] = {(ITSELF,): 0}
-        joined = []
-        for key in distinct.tolist():
-            first, second = divmod(key, len(other.recipes))
-            recipe: Recipe = ()
-            for item in self.recipes[first]:
-                recipe += other.recipes[second] if item == ITSELF else other._apply(item)
-                check_limit("A character's replacement", len(recipe), limits.MAX_TOKEN_BYTES)
-            joined.append(numbers.setdefault(recipe, len(numbers)))
-        indexes = np.zeros(CODE_POINTS, np.int32)
-        indexes[changed] = np.array(joined, np.int32)[inverse]
-        return CharacterMap(indexes, list(numbers))
+        starts = np.sort(np.concatenate([self.starts, other.starts]))
+        starts = starts[np.diff(starts, append=CODE_POINTS) > 0]
+        middle_sizes, middle = self._recipes(starts)
+        # ITSELF is alike for a whole run in both maps, so the run's first character stands in.
+        stand_ins = np.where(middle == ITSELF, np.repeat(starts, middle_sizes), middle)
+        sizes, items = other._recipes(stand_ins)
+        bounds = bounds_of(sizes)[bounds_of(middle_sizes)]
+        check_limit("A character's replacement", np.diff(bounds).max(), limits.MAX_TOKEN_BYTES)
+        items = np.where(items == ITSELF, np.repeat(middle, sizes), items)
+        return CharacterMap(starts, bounds, items)
 
-    def _apply(self, code_point: int) -> Recipe:
-        recipe = self.recipes[self.indexes[code_point]]
-        return tuple(code_point if item == ITSELF else item for item in recipe)
+    def _recipes(self, characters: Ints) -> tuple[Ints, Ints]:
+        """The size of each character's recipe, and all of their items."""
+        runs = np.searchsorted(self.starts, characters, side="right") - 1
+        sizes = np.diff(self.bounds)[runs]
+        check_limit("The size of a character map", sizes.sum(), limits.MAX_FILE_BYTES // 8)
+        return sizes, self.items[ranges(self.bounds[runs], sizes)]
 
     def tables(self) -> MapCharacters:
-        bounds = np.cumsum([0, *map(len, self.recipes)], dtype=np.int32)
-        items = np.array([item for recipe in self.recipes for item in recipe], np.int32)
-        return MapCharacters(CodePointTable.from_dense(self.indexes), bounds, items)
+        sizes, lengths = np.diff(self.bounds), np.diff(self.starts, append=CODE_POINTS)
+        firsts = np.append(self.items, 0)[self.bounds[:-1]]
+        changes = ((sizes != 1) | (firsts != ITSELF)) & (lengths > 0)
+        numbers = (np.cumsum(changes) * changes).astype(np.min_scalar_type(len(changes)))
+        return MapCharacters(
+            CodePointTable.from_dense(np.repeat(numbers, lengths)),
+            bounds_of(np.append(1, sizes[changes])),
+            np.append(ITSELF, self.items[np.repeat(changes, sizes)]).astype(np.int32),
+        )
 
 
 @cache
 def named_map(name: str) -> CharacterMap:
-    return CharacterMap.of(character_map(name))
+    return CharacterMap.of(*unicode.map_runs(name))
 
 
 def custom_map(pairs: tuple[tuple[str, str], ...]) -> CharacterMap:
@@ -72,4 +76,8 @@ def custom_map(pairs: tuple[tuple[str, str], ...]) -> CharacterMap:
             raise TokenizerError(f"A character map has {character[:80]!r} for one character.")
         size = len(utf8(character + text))
         check_limit("A character's replacement", size, limits.MAX_TOKEN_BYTES)
-    return CharacterMap.of({ord(character): text for character, text in pairs})
+    texts = dict(sorted(dict(pairs).items()))
+    keys, items = code_points("".join(texts)), code_points("".join(texts.values()))
+    sizes = np.array(list(map(len, texts.values())), np.int32)
+    items = np.where(items == np.repeat(keys, sizes), ITSELF, items)
+    return CharacterMap.of(keys, keys + 1, sizes, items)

@@ -5,11 +5,10 @@ import numpy as np
 from kerastok import limits
 from kerastok.compile import patterns
 from kerastok.compile.checks import check_limit, utf8
+from kerastok.compile.strings import bounds_of, ranges
 from kerastok.compile.tables import Rewrite, Strings
 from kerastok.definition import Precompiled
 from kerastok.errors import TokenizerError
-
-_BYTES = np.arange(1, 256)
 
 
 def rewrite_tables(step: Precompiled) -> Rewrite:
@@ -36,7 +35,7 @@ def rewrite_tables(step: Precompiled) -> Rewrite:
         children=np.where(reached, bases, 0).astype(np.int32),
         values=values,
         depth=depth,
-        replacements=Strings.of([_text_at(charsmap, 4 + size + s) for s in starts.tolist()]),
+        replacements=_texts_at(np.frombuffer(charsmap, np.uint8, offset=4 + size), starts),
         protected=Strings.of(protected),
         graphemes=patterns.graphemes() if step.by_grapheme else None,
     )
@@ -44,33 +43,45 @@ def rewrite_tables(step: Precompiled) -> Rewrite:
 
 def _walk(units: np.ndarray, bases: np.ndarray) -> tuple[np.ndarray, int]:
     """Which nodes some key passes, and the longest key's size."""
+    all_labels = units & 0x800000FF
+    children = np.flatnonzero((all_labels > 0) & (all_labels < 256))
+    parents = children ^ all_labels[children]  # as bases
     reached = np.zeros(len(units), np.bool_)
-    # A state is a base, times 4, plus the bytes that the current character still lacks.
-    states = bases[:1] * 4
+    # The bases at this depth, each with the number of bytes that its character still lacks.
+    current, left = bases[:1], np.zeros(1, np.int64)
     for depth in range(limits.MAX_CHARSMAP_KEY_BYTES + 1):
-        if states.max() >= len(units) * 4:
+        if current.max() >= len(units):
             raise _damaged("its trie points outside itself")
-        nodes = states[:, None] // 4 ^ _BYTES
-        parents, columns = np.nonzero(units[nodes] & 0x800000FF == _BYTES)
-        if not len(parents):
+        states = np.zeros((len(units), 4), np.bool_)
+        states[current, left] = True
+        found, lacking = np.divmod(np.flatnonzero(states.take(parents, axis=0)), 4)
+        if not len(found):
             return reached, depth
-        nodes, labels, lacking = nodes[parents, columns], _BYTES[columns], states[parents] % 4
+        nodes = children[found]
+        labels = all_labels[nodes]
         follows = np.searchsorted([0xC0, 0xE0, 0xF0], labels, side="right")
         left = np.where(lacking > 0, lacking - 1, follows)
         if ((labels >> 6 == 2) != (lacking > 0)).any() or (units[nodes] >> 8 & 1)[left > 0].any():
             raise _damaged("a key is not UTF-8")
         reached[nodes] = True
-        states = np.unique(bases[nodes] * 4 + left)
+        current = bases[nodes]
     raise _damaged(f"a key is longer than {limits.MAX_CHARSMAP_KEY_BYTES} bytes")
 
 
-def _text_at(charsmap: bytes, start: int) -> bytes:
+def _texts_at(pool: np.ndarray, starts: np.ndarray) -> Strings:
+    ends = np.flatnonzero(pool == 0)
     try:
-        text = charsmap[start : charsmap.index(0, start, start + limits.MAX_TOKEN_BYTES)]
-        text.decode()
-    except ValueError:
+        sizes = ends[np.searchsorted(ends, starts)] - starts
+        if (
+            sizes.max(initial=0) >= limits.MAX_TOKEN_BYTES
+            or sizes.sum() > limits.MAX_CHARSMAP_BYTES
+        ):
+            raise _damaged("its replacements are too long")
+        with_ends = pool[ranges(starts, sizes + 1)]
+        with_ends.tobytes().decode()
+    except (IndexError, UnicodeDecodeError):
         raise _damaged("a replacement is cut off or not UTF-8") from None
-    return text
+    return Strings(with_ends[with_ends != 0], bounds_of(sizes))
 
 
 def _damaged(cause: str) -> TokenizerError:

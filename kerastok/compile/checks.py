@@ -72,11 +72,16 @@ def _check_id(what: str, token_id: int | None, size: int) -> None:
 
 
 def _check_tokens(tokens: list[str]) -> None:
+    """A character takes at most four bytes, so only the longest tokens need measuring."""
+    long = limits.MAX_TOKEN_BYTES // 4
+    if max(map(len, tokens), default=0) > long:
+        longest = max(len(utf8(token)) for token in tokens if len(token) > long)
+        check_limit("The longest token's size in bytes", longest, limits.MAX_TOKEN_BYTES)
     try:
-        longest = max(map(len, map(str.encode, tokens)), default=0)
-    except UnicodeEncodeError as error:
-        longest = len(utf8(error.object))
-    check_limit("The longest token's size in bytes", longest, limits.MAX_TOKEN_BYTES)
+        "".join(tokens).encode()
+    except UnicodeEncodeError:
+        for token in tokens:
+            utf8(token)
 
 
 def _check_template(definition: Definition, size: int) -> None:

@@ -1,12 +1,12 @@
 """Automata for splits that need to see only two neighbouring characters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kerastok.compile.tables import CODE_POINTS, Automaton, CodePointTable, Mark
+from kerastok.compile.tables import CODE_POINTS, Automaton, CodePointTable, Ints, Mark
 from kerastok.definition import Behavior
 
 Mask = NDArray[np.bool_]
@@ -23,9 +23,9 @@ _CUTS: dict[Behavior, Callable[[bool, bool], bool]] = {
 }
 
 
-def mask_of(characters: str) -> Mask:
+def mask_of(code_points: Sequence[int] | Ints) -> Mask:
     mask = np.zeros(CODE_POINTS, np.bool_)
-    mask[list(map(ord, characters))] = True
+    mask[code_points] = True
     return mask
 
 
@@ -34,7 +34,15 @@ def neighbour_automaton(
     cuts: Callable[[Membership, Membership], bool],
     selects: Callable[[Membership], bool] = lambda membership: False,
 ) -> Automaton:
-    """The backward state is a character's class; the forward one adds whether it follows a cut."""
+    """Cuts between two characters where `cuts` says so, and selects those that `selects` names.
+
+    A character's class has a bit for each set that it is in. The backward machine only passes the
+    class on. The forward state is 0 at the start, and then 1 + 2 * class + (1 after a cut): it
+    remembers the class for the next comparison, and its last bit gives the mark BEGINS.
+
+    With the digits as the one set, and cuts where membership changes, "a12" goes through the states
+    2 (class 0, cut), 4 (class 1, cut) and 3 (class 1, no cut), which makes "a" and "12".
+    """
     classes = np.zeros(CODE_POINTS, np.uint8)
     for bit, mask in enumerate(sets):
         classes |= mask.view(np.uint8) << bit

@@ -13,6 +13,7 @@ from kerastok.compile.character_maps import CharacterMap, custom_map, named_map
 from kerastok.compile.charsmap import rewrite_tables
 from kerastok.compile.checks import check_limit, utf8
 from kerastok.compile.neighbours import MAX_SETS, CharacterSplits, mask_of
+from kerastok.compile.strings import code_points
 from kerastok.definition.alphabet import ALPHABET
 from kerastok.errors import TokenizerError
 
@@ -103,7 +104,7 @@ def _lower(step: d.Step) -> Iterator[_Draft]:
                 yield _prepend(" ", unless=" ")
             if use_regex:
                 yield tables.SplitPieces(patterns.splitter(GPT2_PATTERN))
-            yield tables.SpellBytes(_code_points(ALPHABET))
+            yield tables.SpellBytes(code_points(ALPHABET))
 
 
 def _lower_bert(step: d.BertNormalize) -> Iterator[_Draft]:
@@ -130,7 +131,7 @@ def _lower_split(step: d.Split) -> _Draft:
         case d.Split(d.Pattern(name, "class"), behavior, invert=False):
             return CharacterSplits([unicode.character_set(name)], [behavior])
         case d.Split(d.Pattern(source, "literal"), behavior, invert=False) if len(source) == 1:
-            return CharacterSplits([mask_of(source)], [behavior])
+            return CharacterSplits([mask_of([ord(source)])], [behavior])
     return tables.SplitPieces(patterns.splitter(step.pattern, step.behavior, step.invert))
 
 
@@ -141,19 +142,15 @@ def _lower_metaspace(step: d.Metaspace) -> Iterator[_Draft]:
         yield _prepend(step.replacement, " " + step.replacement, step.prepend == "first")
     yield custom_map(((" ", step.replacement),))
     if step.split:
-        yield CharacterSplits([mask_of(step.replacement)], ["merged_with_next"])
+        yield CharacterSplits([mask_of([ord(step.replacement)])], ["merged_with_next"])
 
 
 def _prepend(text: str, unless: str = "", first_only: bool = False) -> tables.PrependText:
-    return tables.PrependText(_bytes(text), _code_points(unless), first_only)
+    return tables.PrependText(_bytes(text), code_points(unless), first_only)
 
 
 def _bytes(text: str) -> tables.Bytes:
     return np.frombuffer(utf8(text), np.uint8)
-
-
-def _code_points(text: str) -> tables.Ints:
-    return np.array(list(map(ord, text)), np.int32)
 
 
 @cache

@@ -36,10 +36,13 @@ class CodePointTable:
 
     @staticmethod
     def from_dense(dense: NDArray[np.integer]) -> "CodePointTable":
-        rows = dense.astype(np.int32).reshape(-1, BLOCK)
+        rows = dense.reshape(-1, BLOCK)
+        # Most blocks repeat the one before them, and need no look-up of their own.
+        is_new = np.append(True, (rows[1:] != rows[:-1]).any(axis=1))
         seen: dict[bytes, int] = {}
-        blocks = [seen.setdefault(row.tobytes(), len(seen)) for row in rows]
-        return CodePointTable(np.array(blocks, np.int32), np.frombuffer(b"".join(seen), np.int32))
+        found = [seen.setdefault(row.tobytes(), len(seen)) for row in rows[is_new].astype(np.int32)]
+        blocks = np.array(found, np.int32)[np.cumsum(is_new) - 1]
+        return CodePointTable(blocks, np.frombuffer(b"".join(seen), np.int32))
 
     def dense(self) -> Ints:
         return self.values.reshape(-1, BLOCK)[self.blocks].ravel()

@@ -90,10 +90,10 @@ class Codec(Vocabulary):
 
         It takes the options of `kerastok.load`, which docs/api.md lists.
         """
+        options["sequence_length"] = sequence_length
         definition, options = loading.read(source, options, ["threads"])
         return cls(
             definition,
-            sequence_length=sequence_length,
             add_special_tokens=add_special_tokens,
             engine=engine,
             **options,

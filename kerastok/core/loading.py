@@ -8,7 +8,7 @@ from kerastok import formats
 from kerastok.core.inputs import well_formed
 from kerastok.core.options import Options
 from kerastok.definition import Definition
-from kerastok.formats import adjust
+from kerastok.formats import adjust, text_vectorization
 
 _READING = ("revision", "token", "cache_dir", "subfolder", "pattern", "special_tokens", "lowercase")
 _MARKERS = ("pad_token", "start_token", "end_token", "add_start_token", "add_end_token")
@@ -38,4 +38,6 @@ def read(
         if not isinstance(prefix, str):
             raise TypeError(f'prefix must be a string, such as "query: ", not {prefix!r}.')
         definition = dataclasses.replace(definition, prefix=well_formed(prefix))
+    if text_vectorization.looks_like(source) and options.get("sequence_length") is None:
+        options = options | {"sequence_length": text_vectorization.sequence_length(source)}
     return definition, given(left)

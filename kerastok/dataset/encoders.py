@@ -62,7 +62,9 @@ def load_tokenizer(source: str | os.PathLike[str], arguments: TokenizerArguments
             harmless(str(refusal)),
         )
         return JobTokenizer(data, split, encoder)
-    return JobTokenizer(formats.ktok.to_bytes(compiled.definition), split, _own_encoder(compiled))
+    return JobTokenizer(
+        formats.ktok.to_bytes(compiled.definition, version=1), split, _own_encoder(compiled)
+    )
 
 
 def _loads(data: bytes) -> bool:

@@ -13,7 +13,15 @@ from kerastok.definition.decoders import (
     DecodeSuffix,
     DecodeWordPiece,
 )
-from kerastok.definition.models import BPE, Model, Unigram, Vocabulary, WordPiece
+from kerastok.definition.models import (
+    BPE,
+    Model,
+    NumberedMerges,
+    Unigram,
+    Vocabulary,
+    WordLevel,
+    WordPiece,
+)
 from kerastok.definition.steps import (
     Behavior,
     BertNormalize,
@@ -64,6 +72,7 @@ __all__ = [
     "Metaspace",
     "Model",
     "NamedMap",
+    "NumberedMerges",
     "Pattern",
     "Precompiled",
     "Prepend",
@@ -81,5 +90,6 @@ __all__ = [
     "UnicodeForm",
     "Unigram",
     "Vocabulary",
+    "WordLevel",
     "WordPiece",
 ]

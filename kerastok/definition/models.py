@@ -5,10 +5,53 @@ repeated token takes its last id. After a `ByteLevel` step, tokens are spelled i
 With `byte_fallback`, an unknown character becomes the tokens "<0x00>" to "<0xFF>" of its bytes.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
 
 Vocabulary = tuple[str | None, ...]
+
+
+class NumberedMerges(Sequence[tuple[str, str]]):
+    """Merges that are kept as ids, so that a large model's are looked up only once.
+
+    Each row of `ids` has a merge's left, right and joined token. They equal the tuple of pairs.
+
+    >>> NumberedMerges(("t", "e", "te"), np.array([[0, 1, 2]])) == (("t", "e"),)
+    True
+    """
+
+    def __init__(self, vocabulary: Vocabulary, ids: NDArray[np.int32]) -> None:
+        self.vocabulary = vocabulary
+        self.ids = ids
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __iter__(self) -> Iterator[Any]:
+        lefts, rights = (map(self.vocabulary.__getitem__, ids) for ids in self.ids.T[:2].tolist())
+        return zip(lefts, rights, strict=True)
+
+    def __getitem__(self, index: Any) -> Any:
+        pairs = tuple(NumberedMerges(self.vocabulary, self.ids[index].reshape(-1, 3)))
+        return pairs if isinstance(index, slice) else pairs[0]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, tuple | NumberedMerges) and tuple(self) == tuple(other)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self))
+
+
+@dataclass(frozen=True)
+class WordLevel:
+    """Gives a word's own id, or else `unknown_id`."""
+
+    vocabulary: Vocabulary
+    unknown_id: int
 
 
 @dataclass(frozen=True)
@@ -34,7 +77,7 @@ class BPE:
     """
 
     vocabulary: Vocabulary
-    merges: tuple[tuple[str, str], ...] = ()
+    merges: tuple[tuple[str, str], ...] | NumberedMerges = ()
     ranks: tuple[int | None, ...] | None = None
     unknown_id: int | None = None
     fuse_unknown: bool = False
@@ -61,4 +104,4 @@ class Unigram:
     precision: Literal["float64", "float32"] = "float64"
 
 
-Model = WordPiece | BPE | Unigram
+Model = WordLevel | WordPiece | BPE | Unigram

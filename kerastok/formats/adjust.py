@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from kerastok import limits
 from kerastok.compile import normalize
 from kerastok.compile.checks import check_limit
+from kerastok.compile.strings import find_tokens
 from kerastok.definition import (
     AddedToken,
     ByteLevel,
@@ -20,7 +21,7 @@ from kerastok.definition import (
 )
 from kerastok.errors import TokenizerError
 from kerastok.formats import parts
-from kerastok.formats.vocabulary import token_ids, token_list
+from kerastok.formats.vocabulary import token_list
 
 NO_ID = -1  # of a token that `add_tokens` is yet to number
 
@@ -67,13 +68,19 @@ def add_tokens(
 
     The ids that a file states play no part, as in `tokenizers`.
     """
-    ids = token_ids(definition.model.vocabulary)
-    size = len(definition.model.vocabulary if isinstance(definition.model, Unigram) else ids)
-    if DecodeByteLevel(added_tokens_raw=True) in definition.decoder:
-        # Here an added "é" is that letter, where the vocabulary's "é" stands for the byte 0xE9.
-        ids = {text: id for text, id in ids.items() if text.isascii()}
-    next_id = max([first_id, size, *(token.id + 1 for token in definition.added_tokens)])
-    ids.update((token.text, token.id) for token in definition.added_tokens)
+    tokens, vocabulary = list(tokens), definition.model.vocabulary
+    if not tokens:
+        return definition
+    ids = {token.text: token.id for token in definition.added_tokens}
+    wanted = {token.text for token in tokens} - ids.keys()
+    # Where added tokens decode as they are, "é" is that letter and not the vocabulary's byte 0xE9.
+    decodes_raw = DecodeByteLevel(added_tokens_raw=True) in definition.decoder
+    if findable := set(filter(str.isascii, wanted)) if decodes_raw else wanted:
+        ids |= find_tokens(vocabulary, findable)
+    next_id = max([first_id, *(token.id + 1 for token in definition.added_tokens)])
+    if wanted - ids.keys():
+        is_list = isinstance(definition.model, Unigram)
+        next_id = max(next_id, len(vocabulary if is_list else set(vocabulary) - {None}))
     added = {token.id: token for token in definition.added_tokens}
     for token in tokens:
         if not token.text:

@@ -5,6 +5,7 @@ import itertools
 import warnings
 from collections.abc import Iterable, Mapping
 
+from kerastok.compile.byte_pairs import merge_ids
 from kerastok.definition import (
     BPE,
     AddedToken,
@@ -13,6 +14,7 @@ from kerastok.definition import (
     DecodeByteLevel,
     DecodeWordPiece,
     Definition,
+    NumberedMerges,
     Vocabulary,
     WordPiece,
 )
@@ -23,7 +25,6 @@ from kerastok.formats.vocabulary import (
     Merges,
     MergesSource,
     VocabularySource,
-    check_merges_belong,
     read_merges,
     read_vocabulary,
     token_ids,
@@ -183,8 +184,7 @@ def _byte_pair(
 
 def whole_model(tokens: Vocabulary, merges: Merges) -> BPE:
     """As `tokenizers` makes it: merges need their tokens, and a byte with none is dropped."""
-    check_merges_belong(merges, token_ids(tokens))
-    return BPE(tokens, merges)
+    return BPE(tokens, NumberedMerges(tokens, merge_ids(merges, token_ids(tokens))))
 
 
 def _partial_model(tokens: Vocabulary, ids: dict[str, int], merges: Merges, missing: int) -> BPE:
@@ -192,7 +192,7 @@ def _partial_model(tokens: Vocabulary, ids: dict[str, int], merges: Merges, miss
     made = [left + right for left, right in merges]
     strays = set(made).difference(ids, itertools.chain.from_iterable(merges))
     if len(strays) > _MAX_STRAY_MERGES or ids.keys().isdisjoint(made):
-        check_merges_belong(merges, ids)
+        merge_ids(merges, ids)  # says what is missing
     unknown = next((token for token in ("<unk>", "[UNK]") if token in ids), None)
     if unknown:
         model = BPE(tokens, merges, unknown_id=ids[unknown], keep_missing=True)

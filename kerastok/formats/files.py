@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
+import msgspec
 import numpy as np
 
 from kerastok import limits
@@ -18,8 +19,7 @@ FilePath = str | os.PathLike[str]
 _HTML = re.compile(
     rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*|<!--.*?-->\s*)?<(!doctype\s+html|html[\s>])", re.I | re.S
 )
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
-_SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
+_CHUNK = 1 << 18  # bytes that fit the processor's cache
 
 
 @contextlib.contextmanager
@@ -35,8 +35,9 @@ def naming(name: FilePath) -> Iterator[None]:
 
 def read_file(path: FilePath) -> bytes:
     with open(path, "rb") as file:
-        _check_size(os.fstat(file.fileno()).st_size)
-        return read_stream(file)
+        size = os.fstat(file.fileno()).st_size
+        _check_size(size)
+        return checked(file.read()) if size else read_stream(file)  # a pipe has no size
 
 
 def read_stream(file: IO[bytes]) -> bytes:
@@ -111,12 +112,23 @@ def starts_as_json(data: bytes) -> bool:
 
 
 def parse_json(data: bytes, parse_float: Callable[[str], float] | None = None) -> Any:
-    text = decode(data)
-    _check_nesting(data)
+    # An empty list takes 3 bytes in the file and 20 times that in memory.
+    most = limits.MAX_MERGES + limits.MAX_VOCABULARY_SIZE
+    codes = np.frombuffer(data, np.uint8)
+    chunks = (codes[start : start + _CHUNK] for start in range(0, len(data), _CHUNK))
+    if sum(np.count_nonzero((chunk == ord("[")) | (chunk == ord("{"))) for chunk in chunks) > most:
+        raise TokenizerError("The JSON has more lists and objects than the limits allow.")
     try:
-        value = json.loads(text, parse_float=parse_float)
-        if _SURROGATE_ESCAPE.search(data):
-            json.dumps(value, ensure_ascii=False).encode()
+        with contextlib.suppress(ValueError):
+            decoder = msgspec.json.Decoder(float_hook=parse_float)
+            return decoder.decode(data.removeprefix(codecs.BOM_UTF8))
+        # Python's slower parser gives a fault's line, and takes the Infinity that Python writes.
+        value = json.loads(decode(data), parse_float=parse_float)
+        json.dumps(value, ensure_ascii=False).encode()
+    except TokenizerError:
+        raise
+    except RecursionError:
+        raise TokenizerError("The JSON is nested too deeply for a tokenizer.") from None
     except UnicodeEncodeError:
         raise TokenizerError(
             "The JSON escapes half of a surrogate pair: that is no text."
@@ -124,21 +136,6 @@ def parse_json(data: bytes, parse_float: Callable[[str], float] | None = None) -
     except ValueError as error:
         raise TokenizerError(f"The JSON is damaged or cut short: {error}.") from None
     return value
-
-
-def _check_nesting(data: bytes) -> None:
-    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
-    marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), np.uint8)
-    is_quote = marks == ord('"')
-    brackets = marks[~(np.logical_xor.accumulate(is_quote) | is_quote)]
-    # An empty list takes 3 bytes in the file and 20 times that in memory.
-    if len(brackets) > 2 * (limits.MAX_MERGES + limits.MAX_VOCABULARY_SIZE):
-        raise TokenizerError("The JSON has more lists and objects than the limits allow.")
-    opens = (brackets == ord("[")) | (brackets == ord("{"))
-    if np.cumsum(opens.astype(np.int8) * 2 - 1).max(initial=0) > limits.MAX_JSON_DEPTH:
-        raise TokenizerError(
-            f"The JSON is nested past the limit of {limits.MAX_JSON_DEPTH} levels."
-        )
 
 
 def damaged(kind: str, cause: str) -> TokenizerError:

@@ -60,11 +60,14 @@ def from_ids(ids: dict[str, Any], where: str = "vocabulary") -> Vocabulary:
     values = ids.values()
     if not ids:
         raise TokenizerError("The vocabulary is empty.")
+    are_numbers = set(map(type, values)) == {int}
     if (
-        set(map(type, values)) != {int}
-        or min(values) < 0
-        or max(values) >= limits.MAX_VOCABULARY_SIZE
+        are_numbers
+        and len(ids) <= limits.MAX_VOCABULARY_SIZE
+        and list(values) == list(range(len(ids)))
     ):
+        return tuple(ids)
+    if not are_numbers or min(values) < 0 or max(values) >= limits.MAX_VOCABULARY_SIZE:
         for token, id in ids.items():
             check_id(id, f"{where}[{token[:40]!r}]")
     tokens: list[str | None] = [None] * (max(values) + 1)
@@ -171,30 +174,16 @@ def _from_lines(lines: Iterable[str]) -> Merges:
     return tuple(merges)
 
 
-def merges_from_json(entries: list[Any], where: str) -> Merges:
+def merges_from_json(entries: list[Any], where: str) -> list[list[str]]:
     """Reads a list of pairs, or the older list of "left right" strings."""
     check_limit("The number of merges", len(entries), limits.MAX_MERGES)
     if entries and isinstance(entries[0], str):
         check_each(entries, where, str)
-        merges = [tuple(line.split(" ")) for line in entries if not line.startswith("#version")]
+        entries = [line.split(" ") for line in entries if not line.startswith("#version")]
     else:
         check_each(entries, where, list)
-        merges = list(map(tuple, entries))
-    if set(map(len, merges)) - {2} or set(map(type, itertools.chain(*merges))) - {str}:
-        for index, merge in enumerate(merges):
-            if len(merge) != 2:
-                raise wrong(f"{where}[{index}]", "two tokens", merge)
-            for part in merge:
-                check(part, f"A token of {where}[{index}]", str)
-    return tuple(merges)
-
-
-def check_merges_belong(merges: Merges, ids: Mapping[str, int]) -> None:
-    for left, right in merges:
-        if left not in ids or right not in ids or left + right not in ids:
-            missing = next(token for token in (left, right, left + right) if token not in ids)
-            raise TokenizerError(
-                f"The vocabulary and the merges don't belong together: the merge "
-                f"{left + ' ' + right!r} needs the token {missing!r}, which the vocabulary lacks. "
-                "Take both from the same model."
-            )
+        check_each(list(itertools.chain.from_iterable(entries)), f"A token of {where}", str)
+    if set(map(len, entries)) - {2}:
+        index = next(index for index, merge in enumerate(entries) if len(merge) != 2)
+        raise wrong(f"{where}[{index}]", "two tokens", entries[index])
+    return entries

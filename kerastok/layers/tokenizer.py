@@ -34,16 +34,16 @@ def load(
     engine: EngineName = "auto",
     **options: Any,
 ) -> "Tokenizer":
-    """The tokenizer of a hub id, a folder, a file, bytes or a binary file object, as a layer.
+    """The tokenizer of a hub id, a folder, a file, bytes, a file object or a TextVectorization.
 
     Args:
         **options: Those of `Tokenizer`, and those that choose or change what is read, such as
             `revision`, `pad_token`, `add_prefix_space` and `prefix`. docs/api.md lists them.
     """
+    options["sequence_length"] = sequence_length
     definition, options = loading.read(source, options, ["name", "dtype", "trainable"])
     return Tokenizer(
         definition,
-        sequence_length=sequence_length,
         add_special_tokens=add_special_tokens,
         engine=engine,
         **options,

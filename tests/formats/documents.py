@@ -44,6 +44,11 @@ def word_piece(prefix="##", limit=100):
     }
 
 
+def word_level():
+    words = [*SPECIAL, *CHARACTERS, "tea", "te", "the", "##", "##a", "#a", "..."]
+    return {"type": "WordLevel", "unk_token": "<unk>", "vocab": numbered(words)}
+
+
 def unigram(more=(), **options):
     generator = random.Random(0)
     longer = [(left + right).replace("_", "▁") for left, right in MERGES]
@@ -247,6 +252,10 @@ DOCUMENTS = {
         decoder=kind("Sequence", decoders=LLAMA_DECODER),
     ),
     "BPE byte_fallback without bytes": document(bpe(byte_fallback=True)),
+    "WordLevel": document(word_level(), pre_tokenizer=kind("Whitespace")),
+    "WordLevel old": document(
+        {"unk_token": "<unk>", "vocab": word_level()["vocab"]}, pre_tokenizer=WORDS
+    ),
     "WordPiece": document(
         word_piece(), pre_tokenizer=WORDS, decoder=kind("WordPiece", prefix="##", cleanup=True)
     ),

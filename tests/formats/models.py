@@ -22,6 +22,7 @@ HUB = [
 ]
 SHARED = ["clip_base.json", "gpt_neox.json", "llama2.json", "mistral03.json"]
 ALL = HUB + SHARED
+LARGE = ["FacebookAI/xlm-roberta-base", "google-bert/bert-base-multilingual-cased"]
 
 
 def path(name):

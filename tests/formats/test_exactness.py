@@ -14,26 +14,28 @@ from kerastok.definition.alphabet import spell
 from tests import data
 from tests.formats import documents, models, running
 
-# The portable engine builds its indexes slowly, so the default run gives it one model of a kind.
+# The portable engine builds its indexes slowly, so only --slow gives it more than one of a kind.
 ON_BOTH_ENGINES = [
-    "FacebookAI/roberta-base",
     "google-bert/bert-base-uncased",
+    "FacebookAI/roberta-base",
     "google-t5/t5-small",
     "clip_base.json",
     "llama2.json",
 ]
 
 
-def on_engines(names, quick_on_portable):
+def on_engines(names, quick_on_portable, thorough_on_portable):
+    def tier(name, engine):
+        if engine == "native":
+            return pytest.mark.thorough if name in models.LARGE else []
+        if name in quick_on_portable:
+            return []
+        return pytest.mark.thorough if name in thorough_on_portable else pytest.mark.slow
+
     return pytest.mark.parametrize(
         ("name", "runner_class"),
         [
-            pytest.param(
-                name,
-                runner_class,
-                id=f"{name}-{engine}",
-                marks=[] if engine == "native" or name in quick_on_portable else pytest.mark.slow,
-            )
+            pytest.param(name, runner_class, id=f"{name}-{engine}", marks=tier(name, engine))
             for name in names
             for engine, runner_class in running.RUNNERS.items()
         ],
@@ -75,7 +77,7 @@ def added_texts(definition):
     return [token.text for token in definition.added_tokens[:6] + definition.added_tokens[-2:]]
 
 
-@on_engines(models.ALL, ON_BOTH_ENGINES)
+@on_engines(models.ALL, ON_BOTH_ENGINES[:1], ON_BOTH_ENGINES)
 def test_published_tokenizer(name, runner_class):
     definition, tokenizer = models.definition(name), running.reference(models.path(name))
     runner = runner_class(definition)
@@ -84,7 +86,7 @@ def test_published_tokenizer(name, runner_class):
     check_any_ids_decode(runner, definition, tokenizer)
 
 
-@on_engines(models.ALL, ON_BOTH_ENGINES[:2])
+@on_engines(models.ALL, [], ON_BOTH_ENGINES[:2])
 def test_corpus_sample(name, runner_class):
     definition, tokenizer = models.definition(name), running.reference(models.path(name))
     count = int(25 * runner_class.sample_scale)
@@ -93,18 +95,23 @@ def test_corpus_sample(name, runner_class):
     check(runner_class(definition), definition, tokenizer, texts)
 
 
-def test_cases_that_other_tensorflow_tokenizers_get_wrong(runner_class):
-    cases = json.loads(data.shared("cases/texts.json").read_bytes())
-    for name in sorted({case["tokenizer"] for case in cases}):
-        own = [case for case in cases if case["tokenizer"] == name]
-        definition = models.definition(name.removeprefix("tokenizers/"))
+@on_engines(["cases"], [], ["cases"])
+def test_cases_that_other_tensorflow_tokenizers_get_wrong(name, runner_class):
+    cases = json.loads(data.shared(f"{name}/texts.json").read_bytes())
+    for model in sorted({case["tokenizer"] for case in cases}):
+        own = [case for case in cases if case["tokenizer"] == model]
+        definition = models.definition(model.removeprefix("tokenizers/"))
         batch = runner_class(definition).tokenize([case["text"] for case in own], unit="char")
         spans = list(map(list, zip(batch.starts, batch.ends, strict=True)))
         assert running.rows(batch.ids, batch.row_splits) == [case["ids"] for case in own]
         assert running.rows(spans, batch.row_splits) == [case["char_offsets"] for case in own]
 
 
-@on_engines(documents.DOCUMENTS, list(documents.DOCUMENTS)[::4])
+@on_engines(
+    documents.DOCUMENTS,
+    ["WordLevel", "BPE byte_fallback", "Unigram"],
+    list(documents.DOCUMENTS)[::4],
+)
 def test_component(name, runner_class):
     document = documents.DOCUMENTS[name]
     definition, tokenizer = formats.read(documents.encoded(document)), running.reference(document)
@@ -121,11 +128,20 @@ def test_component(name, runner_class):
     assert vocabulary == tokenizer.get_vocab()
 
 
-@pytest.mark.parametrize("form", ["NFC", "NFD", "NFKC"])
-def test_offsets_in_runs_of_marks(form, runner_class):
-    document = documents.DOCUMENTS[f"normalizer {form}"]
+@on_engines(["NFC", "NFD", "NFKC"], [], ["NFC", "NFD", "NFKC"])
+def test_offsets_in_runs_of_marks(name, runner_class):
+    document = documents.DOCUMENTS[f"normalizer {name}"]
     runs = itertools.product("aêİﬁ", *["\u0301\u0323\u0334\u094d\u0344e"] * 3)
     runner = runner_class(formats.read(documents.encoded(document)))
+    running.assert_same(runner, running.reference(document), list(map("".join, runs)))
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD", "NFKC"])
+def test_offsets_of_marks_after_a_prepended_one(form):
+    steps = [documents.kind("Prepend", prepend="▁"), documents.kind(form)]
+    document = documents.document(normalizer=documents.kind("Sequence", normalizers=steps))
+    runs = itertools.product("eêﬁ\u0301", *["\u0301\u0323\u0334e"] * 2)
+    runner = running.Native(formats.read(documents.encoded(document)))
     running.assert_same(runner, running.reference(document), list(map("".join, runs)))
 
 

@@ -1,5 +1,6 @@
 import base64
 import dataclasses
+import itertools
 import json
 import struct
 import typing
@@ -9,12 +10,14 @@ import pytest
 
 from kerastok import definition as d
 from kerastok import formats, limits
+from kerastok.compile import Compiled
 from kerastok.errors import TokenizerError
 from kerastok.formats import ktok
 from tests import data
 from tests.formats import documents, models, running
 
 VERSION_1 = data.ROOT / "saved_models" / "format-v1"
+VERSION_2 = VERSION_1.with_name("format-v2")
 PATTERN = d.Pattern(r"\s", "rust")
 # Not a tokenizer that runs: every stored name, with values that aren't the defaults.
 EVERY_NAME = d.Definition(
@@ -52,13 +55,14 @@ EVERY_NAME = d.Definition(
 OTHER_MODELS = [
     d.WordPiece(("a", ""), 1, "@", None, "byte"),
     d.Unigram(("a", None, "b"), (-0.1, None, 5e-324), 1, -10.1, True, "float32"),
+    d.WordLevel(("a", "b"), 1),
 ]
 SMALLEST = {"model": {"type": "word_piece", "vocabulary": ["[UNK]"], "unknown_id": 0}}
 
 
-def wrap(body):
+def wrap(body, version=1):
     """The layout that docs/formats.md states."""
-    return b"\x89KTOK\r\n\x1a" + struct.pack("<III", 1, len(body), zlib.crc32(body)) + body
+    return b"\x89KTOK\r\n\x1a" + struct.pack("<III", version, len(body), zlib.crc32(body)) + body
 
 
 def pack(document):
@@ -86,10 +90,44 @@ def test_version_1_names_are_still_read():
 
 
 @pytest.mark.parametrize("name", ["bpe", "word-piece", "unigram"])
+@pytest.mark.parametrize(
+    "runner_class", [running.Native, pytest.param(running.Portable, marks=pytest.mark.thorough)]
+)
 def test_version_1_file_gives_the_ids_of_tokenizers(name, runner_class):
     expected = json.loads((VERSION_1 / "ktok-ids.json").read_bytes())[name]
     batch = runner_class(formats.read(VERSION_1 / f"{name}.ktok")).tokenize(list(expected))
     assert running.rows(batch.ids, batch.row_splits) == list(expected.values())
+
+
+def test_version_2_file_gives_the_ids_of_tokenizers():
+    expected = json.loads((VERSION_2 / "ktok-ids.json").read_bytes())["bpe"]
+    definition = formats.read(VERSION_2 / "bpe.ktok")
+    assert (VERSION_2 / "bpe.ktok").read_bytes()[8] == 2
+    assert running.ids_of(definition, *expected) == list(expected.values())
+
+
+def test_only_a_model_with_many_merges_gets_version_2():
+    letters = [chr(0x4E00 + n) for n in range(257)]
+    pairs = tuple(itertools.product(letters, letters))
+    vocabulary = (*letters, *map("".join, pairs))
+    small, large = (d.Definition(d.BPE(vocabulary, merges)) for merges in (pairs[: 1 << 16], pairs))
+    files = [ktok.to_bytes(small), ktok.to_bytes(large), ktok.to_bytes(large, version=1)]
+    assert [file[8] for file in files] == [1, 2, 1]
+    read = ktok.from_bytes(files[1])
+    assert read == large == ktok.from_bytes(files[2])
+    assert [ktok.to_bytes(read), ktok.to_bytes(read, version=1)] == files[1:]
+    assert running.ids_of(read, vocabulary[-1]) == [[len(vocabulary) - 1]]
+
+
+@pytest.mark.parametrize(
+    ("ids", "message"),
+    [([0, 1, 3], "outside the vocabulary"), ([0, 1, 1], "don't make its result"), ([0], "fit")],
+)
+def test_numbered_merges_are_checked(ids, message):
+    text = json.dumps({"model": {"type": "bpe", "vocabulary": ["t", "e", "te"]}}).encode()
+    columns = b"".join(id.to_bytes(3, "little") for id in ids)
+    with pytest.raises(TokenizerError, match=message):
+        Compiled(ktok.from_bytes(wrap(zlib.compress(text + b"\n" + columns), version=2)))
 
 
 def test_docs_list_every_stored_name():
@@ -132,7 +170,7 @@ GOOD = pack(SMALLEST)
         (GOOD[:-3], "too short: its last 3 bytes"),
         (b"NOTOURS!" + GOOD[8:], "its magic is b'NOTOURS!'"),
         (GOOD.replace(b"\r\n", b"\n"), "its magic"),
-        (GOOD[:8] + b"\x02" + GOOD[9:], "version 2, which is newer.*Upgrade"),
+        (GOOD[:8] + b"\x03" + GOOD[9:], "version 3, which is newer.*Upgrade"),
         (GOOD[:-9] + b"?" + GOOD[-8:], "damaged: its checksum"),
         (GOOD + b"\n", "damaged"),
         (wrap(b"not zlib"), "damaged: its data doesn't decompress"),

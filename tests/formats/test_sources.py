@@ -1,7 +1,6 @@
 """Telling what a source is, and saying what is wrong with it."""
 
 import io
-import json
 import subprocess
 import sys
 
@@ -50,7 +49,7 @@ def test_format_is_told_from_the_content(name):
         (b'{"tea": 0, "cup": 1}', "without its merges"),
         (b"#version: 0.2\nt e\n", "without their vocabulary"),
         (b'{"tokenizer_class": "BertTokenizer"}', "settings"),
-        (b'{"model":' + b"[" * 100_000, "nested past the limit of 64"),
+        (b'{"model":' + b"[" * 100_000, "nested too deeply"),
         (b'{"model":' + b"1" * 100_000 + b"}", "damaged"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -62,13 +61,23 @@ def test_bad_file_is_named_with_the_cause(tmp_path, content, message):
             formats.read(source)
 
 
-def test_brackets_in_strings_are_not_nesting():
-    value = ["[" * 100, "\\", '\\"' + "{" * 100]
-    for _ in range(limits.MAX_JSON_DEPTH - 1):
-        value = [value]
-    assert files.parse_json(json.dumps(value).encode()) == value
-    with pytest.raises(TokenizerError, match="nested"):
-        files.parse_json(json.dumps([value]).encode())
+def test_steps_may_be_nested_up_to_the_limit():
+    step = documents.kind("NFC")
+    for _ in range(limits.MAX_STEPS - 1):
+        step = documents.kind("Sequence", normalizers=[step])
+    assert len(formats.read(documents.encoded(documents.document(normalizer=step))).normalizer) == 1
+    step = documents.kind("Sequence", normalizers=[step])
+    with pytest.raises(TokenizerError, match=r"nested.*limit is 64"):
+        formats.read(documents.encoded(documents.document(normalizer=step)))
+
+
+def test_settings_may_hold_the_infinity_that_python_writes():
+    assert files.parse_json(b'{"limit": Infinity}') == {"limit": float("inf")}
+
+
+def test_endless_lists_are_refused_before_they_are_made():
+    with pytest.raises(TokenizerError, match="more lists and objects"):
+        formats.read(b'{"model":[' + b"[]," * 7_000_000)
 
 
 def test_file_past_the_limit_is_refused(tmp_path, monkeypatch):

@@ -24,8 +24,7 @@ def twice(processor):
 @pytest.mark.parametrize(
     ("refused", "name"),
     [
-        (document({"type": "WordLevel", "vocab": {"a": 0}, "unk_token": "a"}), "WordLevel"),
-        (document({"vocab": {"a": 0}, "unk_token": "a"}), "WordLevel"),
+        (document({"type": "Future", "vocab": {"a": 0}}), "Future"),
         (document(bpe(dropout=0.1)), "dropout"),
         (document(bpe(continuing_subword_prefix="##")), "continuing_subword_prefix"),
         (document(unigram(unk_id=None)), "unk_id"),
@@ -55,6 +54,7 @@ def test_unsupported_component_is_refused_by_name(refused, name):
         (document(bpe(vocab={"a": 10**12})), r"model.vocab\['a'\] must be from 0 to the limit"),
         (document(word_piece() | {"unk_token": "[UNK]"}), r"lacks '\[UNK\]'"),
         (document(bpe(unk_token="[UNK]")), r"lacks '\[UNK\]'.*unk_token"),
+        (document(documents.word_level() | {"unk_token": "[UNK]"}), r"lacks '\[UNK\]'"),
         (document(unigram(vocab=[["a", math.nan]])), "not finite"),
         (document(unigram(unk_id=9999)), "model.unk_id must be below"),
         (document(normalizer=kind("Prepend")), "normalizer.prepend is missing"),

@@ -75,7 +75,7 @@ def _parse(pattern: Pattern) -> Node:
     if pattern.syntax == "literal":
         return Sequence(tuple(One(sets.single(character)) for character in pattern.source))
     if pattern.syntax == "class":
-        return One(sets.from_mask(unicode.character_set(pattern.source)))
+        return One(tuple(unicode.set_bounds(pattern.source).tolist()))
     if pattern.syntax in ("oniguruma", "rust"):
         return parser.parse(pattern.source, pattern.syntax)
     raise Refusal(f"the syntax {pattern.syntax!r} is unknown")

@@ -35,10 +35,13 @@ def build(program: Program, marker: Marker) -> Automaton:
     machines = minimize(Machines(backward, forward, marks))
     if max(len(machines.backward), len(machines.forward)) > MAX_AUTOMATON_STATES:
         raise _too_many_states()
-    table, merged = np.unique(np.array(machines.backward, np.int32), axis=1, return_inverse=True)
+    # Classes whose columns are equal become one.
+    columns = list(zip(*machines.backward, strict=True))
+    distinct = sorted(set(columns))
+    table, merged = np.array(distinct, np.int32).T, np.array(list(map(distinct.index, columns)))
     if table.shape[1] > MAX_AUTOMATON_CLASSES:
         raise _too_many_classes()
-    dense = np.repeat(merged.ravel()[classes].astype(np.int32), np.diff(bounds))
+    dense = np.repeat(merged[classes].astype(np.uint8), np.diff(bounds))
     steps = [[row.get(state, 0) for state in range(len(table))] for row in machines.forward]
     return Automaton(
         classes=CodePointTable.from_dense(dense),

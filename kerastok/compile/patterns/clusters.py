@@ -8,7 +8,7 @@ _REGIONAL_INDICATOR = One((0x1F1E6, 0x1F200))
 
 
 def _one(name: str) -> One:
-    return One(sets.from_mask(unicode.character_set(f"grapheme_{name}")))
+    return One(tuple(unicode.set_bounds(f"grapheme_{name}").tolist()))
 
 
 def _then(*parts: Node) -> Node:

@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from kerastok.compile.tables import CODE_POINTS, Ints
+from kerastok.compile.tables import CODE_POINTS, Bytes, Ints
 from kerastok.compile.unicode import storage
 from kerastok.errors import UnsupportedError
 
@@ -41,9 +41,14 @@ def character_set(name: str) -> NDArray[np.bool_]:
     >>> character_set("punctuation")[[ord("$"), ord("€")]].tolist()
     [True, False]
     """
-    mask = storage.to_mask(storage.read(_archive_with("set", name), f"set.{name}"))
+    mask = storage.to_mask(set_bounds(name))
     mask.flags.writeable = False
     return mask
+
+
+def set_bounds(name: str) -> Ints:
+    """Where each run of the members of a `character_set` starts and ends."""
+    return storage.read(_archive_with("set", name), f"set.{name}")
 
 
 @functools.cache
@@ -58,16 +63,24 @@ def character_map(name: str) -> dict[int, str]:
     >>> "Tea½".translate(character_map("nfkd"))
     'Tea1⁄2'
     """
+    return storage.unpack_map(*_packed_map(name))
+
+
+def map_runs(name: str) -> tuple[Ints, Ints, Ints, Ints]:
+    """`character_map` as the arrays of `storage.unpack_runs`, which are far quicker to make."""
+    return storage.unpack_runs(*_packed_map(name))
+
+
+def _packed_map(name: str) -> tuple[NDArray, NDArray]:
     archive = _archive_with("map", name)
-    gaps, texts = storage.read(archive, f"map.{name}"), storage.read(archive, f"texts.{name}")
-    return storage.unpack_map(gaps, texts)
+    return storage.read(archive, f"map.{name}"), storage.read(archive, f"texts.{name}")
 
 
 @functools.cache
-def combining_classes(source: Source = "tokenizers") -> Ints:
+def combining_classes(source: Source = "tokenizers") -> Bytes:
     """Each code point's canonical combining class."""
     marks, classes = storage.read(source, "combining_classes")
-    dense = np.zeros(CODE_POINTS, np.int32)
+    dense = np.zeros(CODE_POINTS, np.uint8)
     dense[marks] = classes
     dense.flags.writeable = False
     return dense

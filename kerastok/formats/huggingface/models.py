@@ -3,8 +3,18 @@
 import sys
 
 from kerastok import limits
+from kerastok.compile.byte_pairs import merge_ids
 from kerastok.compile.checks import check_limit
-from kerastok.definition import BPE, ByteLevel, Definition, Model, Unigram, WordPiece
+from kerastok.definition import (
+    BPE,
+    ByteLevel,
+    Definition,
+    Model,
+    NumberedMerges,
+    Unigram,
+    WordLevel,
+    WordPiece,
+)
 from kerastok.definition.alphabet import ALPHABET, UTF8_BYTES
 from kerastok.errors import TokenizerError
 from kerastok.formats import vocabulary
@@ -20,6 +30,8 @@ def read_model(model: Fields) -> Model:
     match component_type(model, implied):
         case "BPE":
             return _bpe(model)
+        case "WordLevel":
+            return _word_level(model)
         case "WordPiece":
             return _word_piece(model)
         case "Unigram":
@@ -36,10 +48,9 @@ def _bpe(model: Fields) -> BPE:
     ids = model.get("vocab", dict)
     tokens = vocabulary.from_ids(ids, model.path("vocab"))
     merges = vocabulary.merges_from_json(model.get("merges", list), model.path("merges"))
-    vocabulary.check_merges_belong(merges, ids)
     return BPE(
         tokens,
-        merges,
+        NumberedMerges(tokens, merge_ids(merges, ids)),
         unknown_id=ids.get(model.text("unk_token", None)),
         fuse_unknown=model.flag("fuse_unk", False),
         byte_fallback=model.flag("byte_fallback", False),
@@ -70,18 +81,23 @@ def _lacks_unknown(token: str) -> TokenizerError:
     )
 
 
-def _word_piece(model: Fields) -> WordPiece:
+def _word_level(model: Fields) -> WordLevel:
     ids = model.get("vocab", dict)
     tokens = vocabulary.from_ids(ids, model.path("vocab"))
     unknown = model.text("unk_token")
     if unknown not in ids:
         raise _lacks_unknown(unknown)
+    return WordLevel(tokens, ids[unknown])
+
+
+def _word_piece(model: Fields) -> WordPiece:
+    words = _word_level(model)
     max_length = model.get("max_input_chars_per_word", int)
     if max_length < 0:
         raise wrong(model.path("max_input_chars_per_word"), "0 or more", max_length)
     return WordPiece(
-        tokens,
-        ids[unknown],
+        words.vocabulary,
+        words.unknown_id,
         prefix=model.text("continuing_subword_prefix"),
         max_word_length=max_length if max_length < limits.MAX_TEXT_BYTES else None,
     )

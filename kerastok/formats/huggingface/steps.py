@@ -39,11 +39,12 @@ def components(
     Old files name no types. There the first field of `types_by_field` that is present tells it.
     """
 
-    def walk(component: Fields) -> Iterator[tuple[str, Fields]]:
+    def walk(component: Fields, depth: int = 1) -> Iterator[tuple[str, Fields]]:
+        check_limit(f"The depth of nested steps in the {key}", depth, limits.MAX_STEPS)
         name = component_type(component, {list_key: "Sequence", **types_by_field})
         if name == "Sequence":
             for child in component.children(list_key):
-                yield from walk(child)
+                yield from walk(child, depth + 1)
         else:
             yield name, component
 
@@ -73,7 +74,14 @@ def read_normalizer(document: Fields) -> tuple[d.Step, ...]:
         "prepend": "Prepend",
     }
     found = components(document, "normalizer", "normalizers", implied)
-    return _read_all(found, _NORMALIZERS, "normalizer")
+    steps = list(_read_all(found, _NORMALIZERS, "normalizer"))
+    for index in range(len(steps) - 1):
+        match steps[index : index + 2]:
+            # No form changes these marks or joins anything to them, so either order gives the same
+            # text. Only in this one does a first letter that is composed keep its own offsets.
+            case [d.Prepend(text), d.UnicodeForm()] if not text.strip(" _▁"):
+                steps[index : index + 2] = steps[index + 1], steps[index]
+    return tuple(steps)
 
 
 def read_splitter(document: Fields) -> tuple[d.Step, ...]:

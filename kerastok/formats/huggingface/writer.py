@@ -15,6 +15,7 @@ from kerastok.definition import (
     TokenSlot,
     Unigram,
     Vocabulary,
+    WordLevel,
     WordPiece,
 )
 from kerastok.definition.alphabet import unspell
@@ -81,6 +82,8 @@ def _model(definition: Definition) -> str:
     if unknown is not None and ids.get(unknown) != model.unknown_id:
         raise inexpressible("an unknown token that is not in the model's vocabulary")
     match model:
+        case WordLevel():
+            return _dumps({"type": "WordLevel", "unk_token": unknown, "vocab": ids})
         case WordPiece():
             return _dumps(_word_piece(model, unknown) | {"vocab": ids})
         case BPE():
@@ -137,7 +140,7 @@ def _bpe(model: BPE, unknown: str | None) -> Json:
 def _merges(model: BPE) -> Merges:
     """With ranks, a token is only ever made by the merge that ends the merging of its own text."""
     if model.ranks is None:
-        return model.merges
+        return tuple(model.merges)
     pairs = zip(model.vocabulary, model.ranks, strict=True)
     ranks = {token: rank for token, rank in pairs if token and rank is not None}
     if len(set(ranks.values())) < len(ranks) or len(ranks) < len(token_ids(model.vocabulary)):

@@ -58,6 +58,7 @@ STEP = union(
 )
 
 MODEL = union(
+    word_level=(d.WordLevel, {"vocabulary": TOKENS, "unknown_id": ID}),
     word_piece=(
         d.WordPiece,
         {

@@ -8,7 +8,7 @@ from typing import IO, Any
 from kerastok.compile.checks import collector_paused
 from kerastok.definition import Definition
 from kerastok.errors import TokenizerError
-from kerastok.formats import files
+from kerastok.formats import files, text_vectorization
 from kerastok.formats.sources import detect, folders
 
 Source = files.FilePath | bytes | bytearray | memoryview | IO[bytes]
@@ -28,7 +28,7 @@ def read(
     subfolder: files.FilePath | None = None,
     **options: Any,
 ) -> Definition:
-    """Reads a hub id, a folder, a file, bytes or a binary file object.
+    """Reads a hub id, a folder, a file, bytes, a binary file object or a TextVectorization.
 
     `revision`, `token` and `cache_dir` serve hub ids, and `subfolder` those and folders.
     The `options` say what a file doesn't: `pattern` and `special_tokens` for a .tiktoken file,
@@ -44,10 +44,13 @@ def read(
         if isinstance(place, Path):
             return detect.read_file(place, **options)
         return folders.read(place, **options)
+    if text_vectorization.looks_like(source):
+        detect.check_options(options)
+        return text_vectorization.read(source)
     if hasattr(source, "read"):
         return detect.read(files.read_stream(source), **options)
     raise TypeError(
-        "The source must be a hub id, a path, bytes or a binary file object, "
+        "The source must be a hub id, a path, bytes, a binary file object or a TextVectorization, "
         f"not {type(source).__name__}."
     )
 

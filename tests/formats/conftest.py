@@ -1,8 +1,0 @@
-import pytest
-
-from tests.formats.running import RUNNERS
-
-
-@pytest.fixture(scope="session")
-def runner_class(engine):
-    return RUNNERS[engine]
