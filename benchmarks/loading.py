@@ -1,10 +1,10 @@
-"""The time from a local file to a ready layer, against the format's own library.
+"""The time from a local file to a Codec's first ids, against the format's own library.
 
     python benchmarks/loading.py [FILE ...]
 
 Without files it takes five hub models and the files of the mistral-common package. Each timing has
-a new process, with its imports done, and ends when the first text has been tokenized. The goal is
-at most twice the library's time, or under a second.
+a new process, with its imports done. Then a whole process is timed, imports included, with its
+peak memory, from its start to BERT's first ids.
 """
 
 import argparse
@@ -37,14 +37,10 @@ def library_of(path: Path) -> str:
 
 def first_use(tool: str, path: str) -> Callable[[], object]:
     """Imports the tool, and gives the work to time."""
-    if tool in ("native", "portable"):
-        import keras
-        import tensorflow as tf
+    if tool == "kerastok":
+        from kerastok import Codec
 
-        from kerastok import load
-
-        keras.layers.Identity()(tf.constant([0]))  # starts TensorFlow's runtime
-        return lambda: load(path, engine=tool)([TEXT])
+        return lambda: Codec.load(path).tokenize([TEXT])
     if tool == "mistral_common":
         from mistral_common.tokens.tokenizers.tekken import Tekkenizer
 
@@ -88,36 +84,61 @@ def default_files() -> dict[str, Path]:
 def report(files: dict[str, Path], arguments: argparse.Namespace) -> None:
     from kerastok import formats
 
-    print("| file | library | its time | kerastok | ratio | goal | from .ktok |")
-    print("|---|---|--:|--:|--:|---|--:|")
+    print("| file | library | its time | kerastok | speed | from .ktok | speed |")
+    print("|---|---|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         stored = Path(folder, "stored.ktok")
         for name, path in files.items():
             stored.write_bytes(formats.ktok.to_bytes(formats.read(path)))
             library = library_of(path)
-            jobs = [(library, path), (arguments.engine, path), (arguments.engine, stored)]
+            jobs = [(library, path), ("kerastok", path), ("kerastok", stored)]
             rounds = [
                 [measure(*job, arguments.clock) for job in jobs] for _ in range(arguments.rounds)
             ]
             theirs, ours, from_ktok = map(statistics.median, zip(*rounds, strict=True))
-            goal = "met" if ours < 1 or ours <= 2 * theirs else "missed"
             print(
-                f"| {name} | {library} | {theirs:.2f} s | {ours:.2f} s | {ours / theirs:.1f}x "
-                f"| {goal} | {from_ktok:.2f} s |",
+                f"| {name} | {library} | {theirs * 1000:.0f} ms "
+                f"| {ours * 1000:.0f} ms | {theirs / ours:.2f}x "
+                f"| {from_ktok * 1000:.0f} ms | {theirs / from_ktok:.2f}x |",
                 flush=True,
             )
+
+
+def whole_process(code: str) -> tuple[float, float]:
+    """Seconds and peak megabytes. Linux's count starts anew in a child; getrusage's doesn't."""
+    peak = "print(*[s.split()[1] for s in open('/proc/self/status') if 'VmHWM' in s])"
+    start = time.perf_counter()
+    kilobytes = subprocess.check_output([sys.executable, "-c", f"{code}; {peak}"])
+    return time.perf_counter() - start, int(kilobytes) / 1000
+
+
+def report_processes(rounds: int) -> None:
+    from kerastok import formats
+
+    path = str(formats.tokenizer_json_path(HUB[0]))
+    programs = {
+        "tokenizers, file": f"import tokenizers as t; t.Tokenizer.from_file({path!r}).encode('a')",
+        "kerastok, file": f"import kerastok; kerastok.Codec.load({path!r}).tokenize('a')",
+        "kerastok, hub id": f"import kerastok; kerastok.Codec.load({HUB[0]!r}).tokenize('a')",
+    }
+    print("\n| a new process | time | memory |\n|---|--:|--:|")
+    for name, code in programs.items():
+        results = [whole_process(code) for _ in range(rounds)]
+        seconds, megabytes = map(statistics.median, zip(*results, strict=True))
+        print(f"| {name} | {seconds:.2f} s | {megabytes:.0f} MB |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("files", nargs="*", type=Path)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--engine", choices=["native", "portable"], default="native")
     parser.add_argument("--clock", choices=["wall", "cpu"], default="wall")
     parser.add_argument("--one", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if not arguments.one:
-        report({path.name: path for path in arguments.files} or default_files(), arguments)
+        report({str(path): path for path in arguments.files} or default_files(), arguments)
+        if not arguments.files:
+            report_processes(arguments.rounds)
         return
     work = first_use(arguments.one, str(arguments.files[0]))
     clock = time.perf_counter if arguments.clock == "wall" else time.process_time

@@ -18,6 +18,7 @@ from kerastok.errors import TokenizerError, UnsupportedError
 from kerastok.formats.vocabulary import read_vocabulary
 
 _PAD_ID, _UNKNOWN_ID = 0, 1
+_RESERVED = {_PAD_ID: "", _UNKNOWN_ID: "[UNK]"}
 
 # TensorFlow's ops know only ASCII's letters, punctuation and whitespace.
 _LOWER = tuple(zip(string.ascii_uppercase, string.ascii_lowercase, strict=True))
@@ -41,10 +42,9 @@ def looks_like(source: object) -> bool:
 
 def read(layer: Any) -> Definition:
     config = _checked_config(layer)
-    tokens = _vocabulary(layer)
     return Definition(
-        WordLevel(tokens, _UNKNOWN_ID),
-        tuple(AddedToken(tokens[id], id, matched=False) for id in (_PAD_ID, _UNKNOWN_ID)),
+        WordLevel(_vocabulary(layer), _UNKNOWN_ID),
+        tuple(AddedToken(text, id, matched=False) for id, text in _RESERVED.items()),
         _NORMALIZERS[config["standardize"]],
         _SPLITTERS[config["split"]],
         decoder=(DecodeSpaced(),) if config["split"] == "whitespace" else (),
@@ -61,13 +61,13 @@ def sequence_length(layer: Any) -> int | str | None:
 
 
 def _vocabulary(layer: Any) -> Vocabulary:
-    if layer.vocabulary_size() <= _UNKNOWN_ID + 1:
+    if layer.vocabulary_size() <= len(_RESERVED):
         raise TokenizerError(
             "This TextVectorization has no vocabulary yet. Call its adapt or set_vocabulary first."
         )
     # The public get_vocabulary cuts NULs off a token's end, which makes it another token.
     keys, ids = (column.numpy().tolist() for column in layer._lookup_layer.lookup_table.export())
-    by_id = {_PAD_ID: b"", _UNKNOWN_ID: b"[UNK]"} | dict(zip(ids, keys, strict=True))
+    by_id = _RESERVED | dict(zip(ids, keys, strict=True))
     return read_vocabulary(map(by_id.get, range(max(by_id) + 1)))
 
 
@@ -78,7 +78,7 @@ def _checked_config(layer: Any) -> dict[str, Any]:
         if vars(base).keys() & {"call", "_preprocess"}:
             raise _unsupported(f"the subclass {base.__name__}, which has its own call")
     config = layer.get_config()
-    allowed = {
+    allowed: dict[str, list[Any]] = {
         "output_mode": ["int"],
         "ngrams": [None, 1, (1,), [1]],
         "encoding": ["utf-8", "utf8", "UTF-8"],
