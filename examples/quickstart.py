@@ -88,6 +88,7 @@ def batches(kinds: list[set[str]]) -> tf.data.Dataset:
         for label, lines in enumerate(kinds)
         for line in random.sample(sorted(lines), count)
     ]
+    rows += [("", 0), ("", 1)]  # real data has empty texts
     random.shuffle(rows)
     texts, labels = map(list, zip(*rows, strict=True))
     return tf.data.Dataset.from_tensor_slices((texts, labels)).batch(64)

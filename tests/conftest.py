@@ -30,6 +30,9 @@ def pytest_collection_modifyitems(config, items):
     items[:] = [item for item in items if item not in later]
 
 
-@pytest.fixture(params=["native", "portable"], scope="session")
+# The portable engine takes seconds to trace for each tokenizer.
+@pytest.fixture(
+    params=["native", pytest.param("portable", marks=pytest.mark.thorough)], scope="session"
+)
 def engine(request):
     return request.param

@@ -47,12 +47,14 @@ def install_and_use(requirement, folder, **environment):
     ).splitlines()
 
 
+@pytest.mark.thorough
 def test_a_wheel_holds_the_kernel_for_every_python(source, tmp_path):
     pip("wheel", "--wheel-dir", tmp_path, source)
     (wheel,) = tmp_path.glob("kerastok-*-abi3-*.whl")
     assert install_and_use(wheel, tmp_path) == ["native [[2, 4, 5, 3]]", "0 notices"]
 
 
+@pytest.mark.thorough
 def test_without_a_compiler_the_portable_engine_serves_and_says_so_once(source, tmp_path):
     printed = install_and_use(source, tmp_path, CC="no-such-compiler", CXX="no-such-compiler")
     assert printed == ["portable [[2, 4, 5, 3]]", "1 notices"]

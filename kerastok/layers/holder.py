@@ -77,7 +77,7 @@ class CodecLayer(keras.layers.Layer):
             return
         if self._is_in_graph:
             raise ValueError(
-                f"The sequence_length of {self.name!r} can't change: a model, dataset or "
+                f"The sequence_length of {self.name!r} can't change: a model or a "
                 f"tf.function already uses it as {self.sequence_length!r}. For one call or tower, "
                 f"use tokenizer(texts, sequence_length={length!r})."
             )

@@ -173,12 +173,8 @@ def to_tensorflow(value: Any) -> AnyTensor:
     if isinstance(value, str | bytes) or value.dtype == object:
         return tf.constant(value, tf.string)
     # `tf.constant` takes as long as tokenizing twenty sentences.
-    if (
-        value.dtype in _RESULT_TYPES
-        and 0 < value.ndim < 8
-        and available()
-        and tf.executing_eagerly()
-    ):
+    is_result = value.dtype in _RESULT_TYPES and 0 < value.ndim < 8
+    if is_result and available() and tf.executing_eagerly():
         return _from_dlpack(to_dlpack(value))
     return tf.constant(value)
 

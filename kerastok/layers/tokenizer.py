@@ -209,7 +209,10 @@ class Tokenizer(CodecLayer):
         return tensors.to_backend(offsets)
 
     def _for_ops(self) -> tuple[Codec, GraphCalls]:
-        if not tf.executing_eagerly():
+        # A dataset's function is traced once, so a later change can't reach it.
+        if tf.inside_function() and not tf.compat.v1.get_default_graph().name.startswith(
+            "Dataset_"
+        ):
             self._is_in_graph = True
         if self._codec is None and keras_internals.is_finding_shapes():
             # A subclassed model is built before its assets, and so its vocabulary, are loaded.

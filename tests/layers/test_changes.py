@@ -34,7 +34,9 @@ class Learner(keras.Model):
 def test_the_length_can_be_set_until_something_depends_on_it():
     tokenizer = bert()
     assert listed(tokenizer(TEXTS)) == helpers.reference_ids("bert")
+    dataset = tf.data.Dataset.from_tensors(TEXTS).map(tokenizer)
     tokenizer.sequence_length = 5
+    assert listed(dataset.get_single_element()) == helpers.reference_ids("bert")
     assert listed(tokenizer(TEXTS)) == helpers.reference_ids("bert", length=5)
     assert tokenizer.codec.sequence_length == tokenizer.get_config()["sequence_length"] == 5
 

@@ -33,9 +33,9 @@ def saved(tmp_path_factory):
     "imports",
     [
         "import kerastok, keras",
-        "import keras, kerastok",
+        pytest.param("import keras, kerastok", marks=pytest.mark.thorough),
         # Here Keras finishes loading while our module and TensorFlow are half imported.
-        "import kerastok.graph.interface, keras",
+        pytest.param("import kerastok.graph.interface, keras", marks=pytest.mark.thorough),
     ],
 )
 def test_a_keras_file_opens_in_a_new_process(saved, imports):
