@@ -6,6 +6,7 @@ Names are imported on first use, so that a Codec and the command never load Tens
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from kerastok import keras_hub_import  # noqa: F401 (for installs that run no .pth file)
 from kerastok.errors import TokenizerError, UnsupportedError
 from kerastok.registration import LAYER_NAMES, register_when_keras_loads
 
