@@ -1,5 +1,6 @@
 """What the layers that can learn their vocabulary have in common."""
 
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -37,6 +38,10 @@ class LearnableTokenizer(Tokenizer):
         """
         from kerastok.core.learn import learn
 
+        if self._codec is not None and vocabulary_size is None and self._size_to_learn is None:
+            # A FeatureSpace adapts all its layers, the pretrained ones too.
+            warnings.warn(f"The layer {self.name!r} keeps the vocabulary it has.", stacklevel=2)
+            return
         if self._codec is not None:
             raise ValueError(
                 f"The layer {self.name!r} already has a vocabulary, which models may depend on. "
