@@ -37,6 +37,9 @@ class BuildPy(build_py):
 
 setup(
     cmdclass={"build_py": BuildPy},
-    ext_modules=[library("_kernel", ["api.cc", "python.cc"], []), library("_ops", ["ops.cc"], ["dl"])],
+    ext_modules=[
+        library("_kernel", ["api.cc", "python.cc"], []),
+        library("_ops", ["ops.cc"], ["dl"]),
+    ],
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

@@ -22,9 +22,11 @@ if TYPE_CHECKING:
         Embedding,
         FastBertTokenizer,
         GPT2Tokenizer,
+        MaskedLM,
         RobertaTokenizer,
         Tokenizer,
         WordPieceTokenizer,
+        align_labels,
         load,
     )
 
@@ -36,11 +38,13 @@ __all__ = [
     "Embedding",
     "FastBertTokenizer",
     "GPT2Tokenizer",
+    "MaskedLM",
     "RobertaTokenizer",
     "Tokenizer",
     "TokenizerError",
     "UnsupportedError",
     "WordPieceTokenizer",
+    "align_labels",
     "export_tflite",
     "load",
     "read_tokens",
@@ -48,7 +52,7 @@ __all__ = [
 ]
 
 _MODULES = {
-    **dict.fromkeys((*LAYER_NAMES, "load"), "kerastok.layers"),
+    **dict.fromkeys((*LAYER_NAMES, "MaskedLM", "align_labels", "load"), "kerastok.layers"),
     "Codec": "kerastok.core.codec",
     "export_tflite": "kerastok.export",
     "read_tokens": "kerastok.dataset.reading",

@@ -44,7 +44,7 @@ class _StandIn:
 
 
 def _register(keras: ModuleType) -> None:
-    for name in (*LAYER_NAMES, "PaddingMask"):
+    for name in (*LAYER_NAMES, "KerasHubTokenizer", "PaddingMask"):
         keras.saving.get_custom_objects().setdefault(f"{PACKAGE}>{name}", _StandIn(name))
 
 

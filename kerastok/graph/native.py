@@ -11,6 +11,7 @@ from kerastok.graph.interface import Tokens
 from kerastok.kernel import Kernel, library_path
 from kerastok.kernel.binding import Program
 from kerastok.kernel.layout import UNITS, Layout, Unit
+from kerastok.kernel.masking import Recipe
 
 
 @cache
@@ -88,6 +89,15 @@ class NativeEngine:
         )
         texts.set_shape([_size(row_splits, plus=-1)])
         return texts
+
+
+def mask(
+    recipe: Recipe, ids: tf.Tensor, padding_mask: tf.Tensor, word_ids: tf.Tensor, seed: tf.Tensor
+) -> Sequence[tf.Tensor]:
+    """`Recipe.mask_in_kernel` as an op."""
+    return _ops().kerastok_mask(
+        recipe.is_plain, ids, padding_mask, word_ids, seed, recipe.mask_id, recipe.per_million
+    )
 
 
 def _size(vector: tf.Tensor, plus: int) -> int | None:

@@ -45,7 +45,7 @@ def available() -> bool:
 
 
 @cache
-def _module() -> Any:
+def module() -> Any:
     return importlib.import_module("kerastok.kernel._kernel")
 
 
@@ -59,7 +59,7 @@ class Program:
 
     def __init__(self, tables: bytes) -> None:
         self.data = np.frombuffer(os.urandom(16) + tables, np.uint8)
-        self.handle = _module().open(self.data)
+        self.handle = module().open(self.data)
 
 
 class Kernel:
@@ -77,7 +77,7 @@ class Kernel:
         self, texts: Texts, *, template: bool, unit: Unit | None = None, threads: int = 1
     ) -> Batch:
         handle = self.tokenizer.handle
-        return Batch(*_module().tokenize(handle, texts, template, UNITS[unit], threads))
+        return Batch(*module().tokenize(handle, texts, template, UNITS[unit], threads))
 
     def encode(
         self,
@@ -91,16 +91,16 @@ class Kernel:
     ) -> dict[str, np.ndarray]:
         """Dense rows. With `word_splits` (int32), the texts are words that those group."""
         packed = _packed(layout, fields, unit)
-        return _module().encode(self.tokenizer.handle, packed, threads, texts, pairs, *word_splits)
+        return module().encode(self.tokenizer.handle, packed, threads, texts, pairs, *word_splits)
 
     def detokenize(
         self, ids: np.ndarray, row_splits: np.ndarray, *, skip_special_tokens: bool
     ) -> list[str]:
         ids = np.ascontiguousarray(ids, np.int64)
         row_splits = np.ascontiguousarray(row_splits, np.int64)
-        return _module().detokenize(self.detokenizer.handle, ids, row_splits, skip_special_tokens)
+        return module().detokenize(self.detokenizer.handle, ids, row_splits, skip_special_tokens)
 
 
 @lru_cache(256)
 def _packed(layout: Layout, fields: tuple[str, ...], unit: Unit) -> bytes:
-    return _module().pack_layout(layout.settings(fields, unit))
+    return module().pack_layout(layout.settings(fields, unit))

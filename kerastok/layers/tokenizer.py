@@ -76,6 +76,13 @@ class Tokenizer(CodecLayer):
         """The layer that `to_bytes` stored, with the options of `Tokenizer`."""
         return Tokenizer(ktok.from_bytes(data), **options)
 
+    def to_keras_hub(self) -> "Tokenizer":
+        """This tokenizer for keras-hub's preprocessors, which lay out the rows themselves."""
+        from kerastok.layers.keras_hub import KerasHubTokenizer
+
+        engine = self._options.engine
+        return KerasHubTokenizer(self.definition, add_special_tokens=False, engine=engine)
+
     # Text to ids, and back
 
     @_untouched

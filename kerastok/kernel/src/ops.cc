@@ -1,4 +1,5 @@
-// The TensorFlow ops: a thin shell over api.h. Input 0 of each is the program.
+// The TensorFlow ops: a thin shell over api.h. Input 0 of each is the program, or for masking,
+// its table.
 #include <atomic>
 #include <cstring>
 #include <initializer_list>
@@ -8,13 +9,14 @@
 #include <vector>
 
 #include "api.h"
+#include "runtime/masking.h"
 #include "runtime/tensorflow_api.h"
 
 namespace {
 
 struct Kernel {
   int32_t add_template = 0, unit = KERASTOK_NO_OFFSETS, threads = 0, skip_special = 0;
-  int32_t has_words = 0;
+  int32_t has_words = 0, mask_id = 0, per_million = 0;
   KerastokLayout layout{};
   // Keeps the program and its caches alive in a graph that outlives the layer.
   std::atomic<KerastokProgram*> last_program{nullptr};
@@ -23,8 +25,9 @@ struct Kernel {
 // One run of an op. It owns the tensor handles, and reports a failure when it ends.
 class Call {
  public:
-  Call(void* kernel, tf::Context* context)
+  Call(void* kernel, tf::Context* context, bool has_program = true)
       : kernel(*static_cast<Kernel*>(kernel)), context_(context) {
+    if (!has_program) return;
     auto [data, size] = input<uint8_t>(0);
     program = kerastok_open(data, size, error);
   }
@@ -42,6 +45,11 @@ class Call {
     tf::Tensor* tensor = nullptr;
     if (tf::GetCode(status_) == tf::kOk) tf::GetInput(context_, index, &tensor, status_);
     return {static_cast<const T*>(keep(tensor)), tensor ? tf::TensorElementCount(tensor) : 0};
+  }
+  // The extent of an axis of the input that was read last; -1 if it has no such axis.
+  int64_t extent(int axis) const {
+    tf::Tensor* tensor = tensor_count_ ? tensors_[tensor_count_ - 1] : nullptr;
+    return tensor && axis < tf::NumDims(tensor) ? tf::Dim(tensor, axis) : -1;
   }
   template <class T>
   T* output(int index, tf::DataType type, std::initializer_list<int64_t> shape) {
@@ -63,7 +71,7 @@ class Call {
   }
 
   Kernel& kernel;
-  KerastokProgram* program;
+  KerastokProgram* program = nullptr;
   char error[KERASTOK_ERROR_SIZE] = "";
 
  private:
@@ -141,6 +149,22 @@ void detokenize(void* kernel, tf::Context* context) {
                    texts.splits[i + 1] - texts.splits[i]);
 }
 
+void mask(void* kernel, tf::Context* context) {
+  Call call(kernel, context, false);
+  auto [is_plain, vocabulary_size] = call.input<uint8_t>(0);
+  masking::Recipe recipe{is_plain, vocabulary_size, call.kernel.mask_id, call.kernel.per_million};
+  masking::Rows rows;
+  rows.ids = call.input<int32_t>(1);
+  rows.count = call.extent(0), rows.length = call.extent(1);
+  rows.padding_mask = call.input<bool>(2);
+  rows.word_ids = call.input<int32_t>(3);
+  auto [seed, seed_count] = call.input<int64_t>(4);
+  masking::mask_rows(recipe, rows, seed_count ? *seed : 0, call.error, [&](int at, int64_t width) {
+    tf::DataType type = at == masking::kWeights ? tf::kFloat : tf::kInt32;
+    return static_cast<void*>(call.output<int32_t>(at, type, {rows.count, width}));
+  });
+}
+
 // An attribute that an op lacks counts as 0.
 void* create(tf::Construction* construction) {
   tf::Status* status = tf::NewStatus();
@@ -161,6 +185,8 @@ void* create(tf::Construction* construction) {
   kernel->threads = number("threads");
   kernel->skip_special = number("skip_special");
   kernel->has_words = number("has_words");
+  kernel->mask_id = number("mask_id");
+  kernel->per_million = number("per_million");
   kernel->layout.read(number, numbers);
   tf::DeleteStatus(status);
   return kernel;
@@ -217,6 +243,10 @@ void register_encode() {
   register_encode();
   register_op("KerastokDetokenize", {"ids: int64", "row_splits: int64"}, {"texts: string"},
               {"skip_special: int"}, detokenize);
+  register_op("KerastokMask",
+              {"ids: int32", "padding_mask: bool", "word_ids: int32", "seed: int64"},
+              {"masked_ids: int32", "positions: int32", "labels: int32", "weights: float"},
+              {"mask_id: int", "per_million: int"}, mask);
   return true;
 }();
 

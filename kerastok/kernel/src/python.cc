@@ -12,6 +12,7 @@
 
 #include "api.h"
 #include "runtime/dlpack.h"
+#include "runtime/masking.h"
 
 namespace {
 
@@ -29,7 +30,7 @@ Object own(PyObject* object) { return object ? Object(object) : throw PythonErro
   throw PythonError();
 }
 
-PyObject *ndarray, *int32_type, *int64_type, *bool_type, *memory_type;
+PyObject *ndarray, *int32_type, *int64_type, *bool_type, *float32_type, *memory_type;
 
 // The memory of a result, which becomes an array's without a copy.
 struct Memory {
@@ -295,6 +296,38 @@ Object to_dlpack(PyObject* array) {
   }));
 }
 
+// mask(is_plain, mask_id, per_million, ids, padding_mask, word_ids, rows, length, seed)
+//   -> (ids, positions, labels, weights)
+Object mask(PyObject* arguments) {
+  PyObject *plain_object, *ids_object, *mask_object, *words_object;
+  int mask_id, per_million;
+  long long rows, length, seed;
+  if (!PyArg_ParseTuple(arguments, "OiiOOOLLL", &plain_object, &mask_id, &per_million, &ids_object,
+                        &mask_object, &words_object, &rows, &length, &seed))
+    throw PythonError();
+  Array<uint8_t> is_plain(plain_object);
+  Array<int32_t> ids(ids_object), words(words_object);
+  Array<bool> padding_mask(mask_object);
+  masking::Recipe recipe{is_plain.data(), is_plain.size(), mask_id, per_million};
+  masking::Rows given{{ids.data(), ids.size()},
+                      {padding_mask.data(), padding_mask.size()},
+                      {words.data(), words.size()},
+                      rows,
+                      length};
+  Output outputs[4];
+  without_gil([&](char* error) {
+    return masking::mask_rows(recipe, given, seed, error, [&](int output, int64_t width) {
+      return outputs[output].allocate(4, rows, width);
+    });
+  });
+  Object arrays = own(PyTuple_New(4));
+  for (int index = 0; index < 4; ++index) {
+    PyObject* type = index == masking::kWeights ? float32_type : int32_type;
+    PyTuple_SetItem(arrays.get(), index, outputs[index].as_array(type).release());
+  }
+  return arrays;
+}
+
 template <Object (*kFunction)(PyObject*)>
 PyObject* exposed(PyObject*, PyObject* arguments) {
   try {
@@ -313,6 +346,7 @@ PyMethodDef methods[] = {
     {"encode", exposed<encode>, METH_VARARGS, nullptr},
     {"detokenize", exposed<detokenize>, METH_VARARGS, nullptr},
     {"to_dlpack", exposed<to_dlpack>, METH_O, nullptr},
+    {"mask", exposed<mask>, METH_VARARGS, nullptr},
     {},
 };
 
@@ -328,6 +362,7 @@ Object make_module(PyObject*) {
     return own(PyObject_CallMethod(numpy.get(), "dtype", "s", name)).release();
   };
   int32_type = dtype("int32"), int64_type = dtype("int64"), bool_type = dtype("bool");
+  float32_type = dtype("float32");
   ndarray = own(PyObject_GetAttrString(numpy.get(), "ndarray")).release();
   memory_type = own(PyType_FromSpec(&spec)).release();
   return own(PyModule_Create(&module));

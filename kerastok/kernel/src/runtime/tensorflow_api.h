@@ -21,7 +21,7 @@ struct String {
   alignas(8) char opaque[24];
 };
 
-enum DataType { kInt32 = 3, kString = 7, kInt64 = 9, kBool = 10 };
+enum DataType { kFloat = 1, kInt32 = 3, kString = 7, kInt64 = 9, kBool = 10 };
 enum Code { kOk = 0, kInvalidArgument = 3 };
 
 inline bool complete = true;
@@ -66,6 +66,8 @@ TF_FUNCTION(void, GetInput, Context*, int, Tensor**, Status*);
 TF_FUNCTION(Tensor*, AllocateOutput, Context*, int, DataType, const int64_t*, int, size_t, Status*);
 TF_FUNCTION(void, DeleteTensor, Tensor*);
 TF_FUNCTION(void*, TensorData, const Tensor*);
+TF_FUNCTION(int, NumDims, const Tensor*);
+TF_FUNCTION(int64_t, Dim, const Tensor*, int);
 TF_FUNCTION(int64_t, TensorElementCount, const Tensor*);
 TF_FUNCTION(const char*, StringGetDataPointer, const String*);
 TF_FUNCTION(size_t, StringGetSize, const String*);
