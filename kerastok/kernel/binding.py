@@ -50,8 +50,8 @@ def module() -> Any:
 
 
 def to_dlpack(array: np.ndarray) -> Any:
-    """A DLPack capsule with a copy of an array of bool, int32 or int64, with at most 8 axes."""
-    return _module().to_dlpack(np.ascontiguousarray(array))
+    """A DLPack capsule with a copy of a bool, int32, int64 or float32 array of up to 8 axes."""
+    return module().to_dlpack(np.ascontiguousarray(array))
 
 
 class Program:

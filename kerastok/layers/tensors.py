@@ -14,7 +14,7 @@ from kerastok.graph.interface import ByteTexts
 from kerastok.graph.shapes import AnyTensor as AnyTensor
 from kerastok.kernel.binding import available, to_dlpack
 
-_RESULT_TYPES = frozenset(map(np.dtype, ["bool", "int32", "int64"]))
+_RESULT_TYPES = frozenset(map(np.dtype, ["bool", "int32", "int64", "float32"]))
 _from_dlpack = tf.experimental.dlpack.from_dlpack
 
 ON_TENSORFLOW = keras.backend.backend() == "tensorflow"

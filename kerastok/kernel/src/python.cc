@@ -279,13 +279,14 @@ Object detokenize(PyObject* arguments) {
   return texts;
 }
 
-// to_dlpack(a contiguous array of bool or signed integers) -> a capsule with a copy of it
+// to_dlpack(a contiguous array of bool, float or signed integers) -> a capsule with a copy of it
 Object to_dlpack(PyObject* array) {
   Py_buffer view;
-  if (PyObject_GetBuffer(array, &view, PyBUF_ND)) throw PythonError();
+  if (PyObject_GetBuffer(array, &view, PyBUF_ND | PyBUF_FORMAT)) throw PythonError();
   std::unique_ptr<Py_buffer, decltype(&PyBuffer_Release)> held(&view, PyBuffer_Release);
   if (view.ndim > dlpack::kMaxRank) fail(PyExc_ValueError, "The array has too many axes.");
   dlpack::Kind kind = view.itemsize == 1 ? dlpack::kBool : dlpack::kInt;
+  if (*view.format == 'f') kind = dlpack::kFloat;
   auto* tensor = dlpack::copy(view.buf, view.len, kind, view.itemsize, view.shape, view.ndim);
   if (!tensor) throw std::bad_alloc();
   return own(PyCapsule_New(tensor, "dltensor", [](PyObject* capsule) {

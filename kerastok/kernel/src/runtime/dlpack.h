@@ -10,7 +10,7 @@
 
 namespace dlpack {
 
-enum Kind : uint8_t { kInt = 0, kBool = 6 };
+enum Kind : uint8_t { kInt = 0, kFloat = 2, kBool = 6 };
 constexpr int kMaxRank = 8;
 
 // DLManagedTensor, and then its shape. The items follow in the same block.
