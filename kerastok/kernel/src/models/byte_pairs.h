@@ -53,13 +53,24 @@ class BytePairs : public Model {
   }
 
  private:
+  // Most vocabularies number their tokens in the order of their merges. The id can then be the
+  // rank.
+  template <class Order>
+  static bool results_rise(const std::vector<i32>& rows, Order order) {
+    for (size_t at = 5; at < rows.size(); at += 3)
+      if (!order(rows[at - 3], rows[at])) return false;
+    return true;
+  }
+
   void add_listed_pairs(const std::vector<i32>& rows) {
     const size_t count = rows.size() / 3;
-    merges_ = Merges(count, count);
+    const bool in_order = results_rise(rows, std::less());
+    merges_ = Merges(count, std::max(count, tokens_.size()));
     for (size_t rank = 0; rank < count; ++rank) {
       if (size_t later = rank + 16; later < count)
         merges_.prefetch(rows[3 * later], rows[3 * later + 1]);
-      merges_.add(rows[3 * rank], rows[3 * rank + 1], rank, rows[3 * rank + 2]);
+      const i32* row = &rows[3 * rank];
+      merges_.add(row[0], row[1], in_order ? row[2] : rank, row[2]);
     }
   }
 
@@ -88,19 +99,20 @@ class BytePairs : public Model {
         row_before(rows.size() / 3);  // with the same result
     for (size_t row = 0; row < row_before.size(); ++row)
       row_before[row] = std::exchange(last_row[rows[3 * row + 2]], row);
+    const bool in_order = results_rise(rows, std::less_equal());
     auto rank_of = [&](i32 token, i32 left, i32 right) {
       if (!ranks.empty()) return ranks[token];
       i32 row = last_row[token];
       while (row >= 0 && (rows[3 * row] != left || rows[3 * row + 1] != right))
         row = row_before[row];
-      return row;
+      return row >= 0 && in_order ? token : row;
     };
     std::vector<std::vector<i32>> by_length;
     for (size_t token = 0; token < tokens_.size(); ++token) {
       by_length.resize(std::max(by_length.size(), tokens_.length(token) + 1));
       by_length[tokens_.length(token)].push_back(token);
     }
-    merges_ = Merges(tokens_.size(), std::max(ranks.size(), row_before.size()));
+    merges_ = Merges(tokens_.size(), std::max(tokens_.size(), row_before.size()));
     WordScratch scratch;
     Word words[kMostWords];
     for (size_t length = 2; length < by_length.size(); ++length)

@@ -68,7 +68,7 @@ constexpr u32 kNoRank = (1 << 22) - 1;
 // find their line full go to a map.
 class PairRanks {
  public:
-  explicit PairRanks(size_t pairs = 0) : lines_(std::max<size_t>(pairs * 2 / 7, 1024)) {
+  explicit PairRanks(size_t pairs = 0) : lines_(std::max<size_t>(pairs / 3, 1024)) {
     lines_.take_pages(lines_.size());
   }
 

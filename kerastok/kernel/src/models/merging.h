@@ -17,6 +17,7 @@ class Merges {
   void add(u32 left, u32 right, u32 rank, i32 result) {
     ranks_.insert(left, right, rank);
     if ((left | right) < 256) small_ranks_[left * 256 + right] = rank;
+    ranks_are_results_ &= i32(rank) == result;
     if (results_[rank] == kUnset) results_[rank] = result;
     else if (results_[rank] != result) other_results_[PairRanks::key(left, right)] = result;
   }
@@ -86,7 +87,8 @@ class Merges {
 
   bool choose(ShortWord& word) const {
     word.chosen = simd::least(word.keys, word.count);
-    __builtin_prefetch(results_.data() + (word.chosen < kNoPair ? rank_of(word.chosen) : 0));
+    if (!ranks_are_results_)
+      __builtin_prefetch(results_.data() + (word.chosen < kNoPair ? rank_of(word.chosen) : 0));
     return word.chosen < kNoPair;
   }
 
@@ -119,7 +121,8 @@ class Merges {
   }
 
   i32 result(u32 left, u32 right, u32 rank) const {
-    if (__builtin_expect(other_results_.empty(), 1)) return results_[rank];
+    if (ranks_are_results_) return rank;
+    if (other_results_.empty()) return results_[rank];
     auto other = other_results_.find(PairRanks::key(left, right));
     return other == other_results_.end() ? results_[rank] : other->second;
   }
@@ -159,6 +162,7 @@ class Merges {
   std::vector<u32> small_ranks_ = std::vector<u32>(256 * 256, kNoRank);  // of the first 256 symbols
   std::vector<i32> results_;                                             // by rank
   std::unordered_map<u64, i32> other_results_;  // by pair, where tokens share a rank
+  bool ranks_are_results_ = true;               // which saves a look-up for each merge
 };
 
 }  // namespace kerastok

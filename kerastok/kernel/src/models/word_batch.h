@@ -18,7 +18,7 @@ class WordBatch {
  public:
   // The first tokens of a vocabulary are the commonest words, so the cache starts out with them.
   static size_t seed_count(const Model& model) {
-    return std::min<size_t>(model.tokens().size(), 1 << 16);
+    return std::min<size_t>(model.tokens().size(), 65'535);
   }
 
   WordBatch(const Model& model, WordCache& cache) : model_(model), cache_(cache) {}
@@ -106,14 +106,14 @@ class WordBatch {
     }
     KeyedWord *first = lacking_.resize(missed), *last = first;
     for (const u32* i = missed_; i != shorts; ++i)
-      __builtin_prefetch(table.home((*last++ = short_word(*i)).hash) + 1);
+      __builtin_prefetch(table.home((*last++ = short_word(*i)).hash) + 2);
     KeyedWord* first_long = last;
     for (const u32* i = longs_.data(); i != longs; ++i)
       __builtin_prefetch(table.home((*last++ = long_word(*i)).hash));
     for (const KeyedWord* word = first_long; word != last; ++word) {
       const WordTable::Entry* home = table.home(word->hash);
       Held held = home->look(word->key);
-      __builtin_prefetch(held ? static_cast<const void*>(view().tokens(held)) : home + 1);
+      __builtin_prefetch(held ? static_cast<const void*>(view().tokens(held)) : home + 2);
     }
     lacking_.set_end(last);
     sift_lacking([&](const KeyedWord& word) { return bool(held_[word.index] = table.find(word)); });

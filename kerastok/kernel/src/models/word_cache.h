@@ -180,8 +180,8 @@ struct WordTables {
 
 class WordCache {
  public:
-  // A table of 2^21 entries holds a million words in at most 128 MiB.
-  static constexpr int kLeastBits = 12, kMostBits = 21;
+  // A table of 2^20 entries holds half a million words in at most 64 MiB.
+  static constexpr int kLeastBits = 12, kMostBits = 20;
 
   explicit WordCache(size_t words)
       : tables_{std::make_shared<WordTable>(std::max(bits_for(4 * words), kLeastBits)), {}} {}

@@ -92,12 +92,14 @@ class Buffer {
   }
   // Faster for short runs. `from` must be in a Buffer too, since this reads into the slack.
   void append_padded(const T* from, size_t count) {
+    set_end(copy_padded(from, count, room(count)));
+  }
+  static T* copy_padded(const T* from, size_t count, T* to) {
     constexpr size_t kStep = 32 / sizeof(T);
-    T* to = room(count);
     size_t done = 0;
     do std::memcpy(to + done, from + done, 32);
-    while ((done += kStep) < count);
-    size_ += count;
+    while (__builtin_expect((done += kStep) < count, 0));
+    return to + count;
   }
   void swap(Buffer& other) noexcept {
     std::swap(memory_, other.memory_);

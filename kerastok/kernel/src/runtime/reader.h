@@ -124,7 +124,8 @@ class Strings {
     return {reinterpret_cast<const char*>(data(index)), length(index)};
   }
   void require_text() const {
-    for (size_t i = 0; i < size(); ++i) require(simd::well_formed(data(i), length(i)));
+    require(simd::well_formed(data_.data(), data_.size()));
+    for (size_t at : bounds_) require(at == data_.size() || !utf8::continues(data_[at]));
   }
 
  private:

@@ -40,7 +40,7 @@ class Tokenizer {
 
  private:
   static constexpr i64 kMaxTextBytes = 1 << 30;
-  static constexpr size_t kChunkBytes = 16 << 10, kBytesPerThread = 64 << 10;
+  static constexpr size_t kChunkBytes = 24 << 10, kBytesPerThread = 64 << 10;
   using Workers = std::vector<std::unique_ptr<Worker>>;
 
   struct Chunk {

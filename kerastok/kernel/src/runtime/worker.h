@@ -79,6 +79,10 @@ class Worker {
     Buffer<u8>& bytes = work_.text.bytes;
     const KerastokText* last = texts + count;
     *bytes.resize(1) = 0;
+    // The hint says not to keep the input in the processor's cache, where it would push words out.
+    for (auto* text = texts; text != last; ++text)
+      for (i64 at = 0; at < std::min<i64>(text->size, 1 << 15); at += 64)
+        __builtin_prefetch(text->data + at, 0, 0);
     for (auto* text = texts; text != last; ++text)
       bytes.append(text->data, text->size), bytes.push(0);
     const bool well_formed = simd::well_formed(bytes.data(), bytes.size());

@@ -61,9 +61,9 @@ constexpr u32 kKeyFactors[] = {0x9E3779B1, 0x85EBCA6B, 0xC2B2AE35, 0x27D4EB2F};
 
 namespace simd {
 
-constexpr size_t kBlock = 64;        // bytes, one for each bit of a u64
-constexpr size_t kBatch = 1024;      // flagged bytes are listed for this many bytes at a time
-constexpr size_t kWordBatch = 8192;  // and stretches for this many
+constexpr size_t kBlock = 64;         // bytes, one for each bit of a u64
+constexpr size_t kBatch = 1024;       // flagged bytes are listed for this many bytes at a time
+constexpr size_t kWordBatch = 32768;  // and stretches for this many
 
 // Stretch `i` runs from `starts[i]` to `ends[i]`. If one is `open`, it ends in a later batch.
 struct Stretches {
@@ -76,6 +76,13 @@ struct Stretches {
 // and 0 if `cuts_after[2]` has bit 0.
 struct PairRule {
   u8 cuts_after[16], marks[16];
+};
+
+// Which of 256 classes may be neighbours in a token. A table of all pairs is too large for vectors,
+// so each class is in one of 8 groups, and has a bit for each group that may follow it or precede
+// it.
+struct CutRule {
+  ByteTable group, groups_after, groups_before;
 };
 
 // A machine of at most 32 symbols and states. `cells[symbol << state_bits | state]` has the next

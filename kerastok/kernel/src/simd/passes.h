@@ -90,7 +90,7 @@ KERASTOK_VECTOR Bytes whole_classes(const u8* at) {
   Bytes classes = read(at - 3);
   for (int back = 2; back >= 0; --back) {
     Bytes nearer = read(at - back);
-    classes = nearer >= kInside ? classes : nearer;
+    classes = nearer == kInside ? classes : nearer;
   }
   return classes;
 }
@@ -100,10 +100,23 @@ KERASTOK_VECTOR void mark_pairs(const PairRule& shared, const u8* classes, u8* m
   constexpr u8 kBitOfClass[16] = {1, 2, 4, 8, 16, 32, 64, 128};
   for (size_t at = 0; at < size; at += kWidth) {
     Bytes own = read(classes + at), before = whole_classes(classes + at - 1) & 7;
-    auto inside = own >= kInside;
+    auto inside = own == kInside;
     own = inside ? before : own & 7;
     auto cut = (look_up_16(rule.cuts_after, before) & look_up_16(kBitOfClass, own)) != 0;
     write(marks + at, look_up_16(rule.marks, own) | (Bytes(cut & ~inside) & kBeginsPiece));
+  }
+}
+
+KERASTOK_VECTOR void mark_cuts(const CutRule& shared, const u8* classes, u8* marks, size_t size) {
+  const CutRule rule = shared;
+  for (size_t at = 0; at < size; at += kWidth) {
+    Bytes own = read(classes + at), before = whole_classes(classes + at - 1);
+    Bytes may_follow = look_up(rule.groups_after.data(), before) & look_up(rule.group.data(), own);
+    Bytes may_precede =
+        look_up(rule.groups_before.data(), own) & look_up(rule.group.data(), before);
+    Bytes joined = may_follow == 0 ? 0 : may_precede;
+    Bytes cut = (joined == 0 ? kBegins : Bytes{}) & ~Bytes(own == kInside);
+    write(marks + at, read(marks + at) | cut);
   }
 }
 
@@ -203,10 +216,11 @@ constexpr size_t kQuads = kWidth / 4;
   transpose(quads);
 }
 
-// Makes the keys of kQuads words as WordKey::of_short does, and starts fetching their homes.
-[[gnu::always_inline]] KERASTOK_VECTOR void ask_for_homes(WordBlocks table, const u8* text,
-                                                          const u32* starts, const u32* ends,
-                                                          Bytes (&keys)[4], u32* homes) {
+// Makes the keys of kQuads words as WordKey::of_short does, and finds the entries that they hash
+// to.
+[[gnu::always_inline]] KERASTOK_VECTOR void find_homes(WordBlocks table, const u8* text,
+                                                       const u32* starts, const u32* ends,
+                                                       Bytes (&keys)[4], u32* homes) {
   Quads sizes = Quads(read(ends)) - Quads(read(starts)), hashes{};
   Bytes size_in_each_byte = Bytes((sizes <= 16 ? sizes : 0) * 0x01010101);
   Bytes quads[4];
@@ -233,25 +247,26 @@ constexpr size_t kQuads = kWidth / 4;
   return Quads(differences) == 0 ? Quads(values[3]) : 0;
 }
 
+// Asks for the homes of later words while it looks at those of earlier ones, so that the memory and
+// the processor work at the same time.
 KERASTOK_VECTOR size_t look_up_words(WordBlocks table, const u8* text, const Stretches& words,
                                      Held* held, u32* missed) {
-  constexpr size_t kRound =
-      256;  // words; the first one's entry is there when the last is asked for
-  Bytes keys[kRound / kQuads][4];
-  alignas(64) u32 homes[kRound];
+  constexpr size_t kAhead = 128, kRing = 2 * kAhead;  // words
+  Bytes keys[kRing / kQuads][4];
+  alignas(64) u32 homes[kRing];
   u32* last_missed = missed;
-  for (size_t first = 0; first < words.count; first += kRound) {
-    const size_t count = std::min(kRound, words.count - first);
-    for (size_t i = 0; i < count; i += kQuads)
-      ask_for_homes(table, text, words.starts + first + i, words.ends + first + i, keys[i / kQuads],
-                    homes + i);
-    for (size_t i = 0; i < count; i += kQuads)
-      for (size_t k = 0; k < kQuads; ++k) __builtin_prefetch(table.bytes + homes[i + k]);
-    for (size_t i = 0; i < count; i += kQuads) {
-      Quads found = look_at_homes(table, keys[i / kQuads], homes + i);
-      write(held + first + i, Bytes(found));
-      u64 absent = top_bits(Bytes(found == 0)) & 0x1111111111111111 & within(4 * (count - i));
-      last_missed = write_positions(absent, 4 * (first + i), last_missed);
+  const size_t count = words.count;
+  for (size_t next = 0; next < count + kAhead; next += kQuads) {
+    if (size_t ring = next % kRing; next < count)
+      find_homes(table, text, words.starts + next, words.ends + next, keys[ring / kQuads],
+                 homes + ring);
+    if (size_t at = next - 2 * kQuads; at < count)
+      for (size_t i = 0; i < kQuads; ++i) __builtin_prefetch(table.bytes + homes[at % kRing + i]);
+    if (size_t at = next - kAhead, ring = at % kRing; at < count) {
+      Quads found = look_at_homes(table, keys[ring / kQuads], homes + ring);
+      write(held + at, Bytes(found));
+      u64 absent = top_bits(Bytes(found == 0)) & 0x1111111111111111 & within(4 * (count - at));
+      last_missed = write_positions(absent, 4 * at, last_missed);
     }
   }
   for (u32* at = missed; at != last_missed; ++at) *at /= 4;  // from bytes to words

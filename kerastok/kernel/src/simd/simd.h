@@ -40,6 +40,7 @@ inline const int kBits = [] {
 
 // Whether the text is UTF-8. It need not be in a Buffer.
 inline bool well_formed(const u8* text, size_t size) {
+  if (size < 16 && std::all_of(text, text + size, [](u8 byte) { return byte < 0x80; })) return true;
   return KERASTOK_WIDEST(well_formed(text, size));
 }
 
@@ -91,6 +92,11 @@ inline void mark_in_lanes(const SmallMachine& backward, const SmallMachine& forw
   constexpr size_t kPadding = 16 * kBlock;
   classes.room(kPadding), spare.resize(classes.size() + kPadding);
   KERASTOK_WIDEST(mark_in_lanes(backward, forward, classes.data(), spare.data(), classes.size()));
+}
+
+// Sets kBegins in the marks where the rule cuts.
+inline void mark_cuts(const CutRule& rule, const Buffer<u8>& classes, Buffer<u8>& marks) {
+  KERASTOK_WIDEST(mark_cuts(rule, classes.data(), marks.data(), classes.size()));
 }
 
 // Gives each word the Held of the entry that it hashes to, if that is its own. Lists the other

@@ -39,7 +39,8 @@ class Automaton {
       marks_[kInside | state] = marks_[state] & kSelected;
 
     first_classes_ = by_first_byte([&](u32 c) { return classes_[c]; });
-    std::fill(&first_classes_[0x80], &first_classes_[0xC0], kInside + 1);  // above any class
+    const u8 inside = std::max<size_t>(kInside, class_count + 1);  // above the marker's class
+    std::fill(&first_classes_[0x80], &first_classes_[0xC0], inside);
     std::fill(first_classes_.begin() + kTextEnd, first_classes_.end(), class_count);
     pair_rule_ = as_pair_rule();
     small_backward_ = backward_.as_small({});

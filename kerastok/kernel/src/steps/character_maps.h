@@ -63,8 +63,8 @@ class MapCharacters : public Step {
       if (compose_ && comes_back(recipe, &text[at])) return;
       const u8* items = &texts_[recipe.first];
       size_t size = utf8::length(text[at]);
+      if (!recipe.has_itself) return editor.replace(at, at + size, items, recipe.size, at);
       editor.remove(at, at + size);
-      if (!recipe.has_itself) return editor.insert(items, recipe.size, work.span(at));
       for (const u8* item = items; item != items + recipe.size; ++item) {
         bool itself = *item == kFlagged;
         editor.insert(itself ? &text[at] : item, itself ? size : 1, work.span(at));

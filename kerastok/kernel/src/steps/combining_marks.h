@@ -11,7 +11,7 @@ namespace kerastok {
 // The character at `at`, or 0 for ASCII and markers: they never reorder, and never compose as
 // second.
 inline u32 beyond_ascii(const Buffer<u8>& text, size_t at) {
-  return text[at] < 0x80 || is_marker(text[at]) ? 0 : utf8::decode_long(&text[at]);
+  return text[at] < 0x80 || is_marker(text[at]) ? 0 : utf8::decode_any(&text[at]);
 }
 
 inline bool has_own_span(const Workspace& work, size_t at) {

@@ -12,8 +12,7 @@ class ReplaceMatches : public Step {
   void run(Workspace& work) const override {
     Editor editor(work);
     automaton_.for_each_stretch(work, true, [&](size_t from, size_t to) {
-      editor.remove(from, to);
-      editor.insert(content_.data(), content_.size(), work.span(to - 1));
+      editor.replace(from, to, content_.data(), content_.size(), to - 1);
     });
     editor.finish();
   }
@@ -46,7 +45,10 @@ class PrependText : public Step {
   explicit PrependText(Reader in)
       : text_(in.text("text")),
         unless_(in.numbers("unless", 0, kCodePoints - 1)),
-        first_only_(in.flag("first_only")) {}
+        first_only_(in.flag("first_only")) {
+    may_be_exempt_ =
+        by_first_byte([&](u32 c) { return std::count(unless_.begin(), unless_.end(), c) > 0; });
+  }
 
   void run(Workspace& work) const override {
     const Buffer<u8>& text = work.text.bytes;
@@ -57,9 +59,10 @@ class PrependText : public Step {
       // Where a step before this one could move the start, the program tracks spans.
       bool first = work.tracks_spans ? work.span(at).start == 0 : text[marker] == kTextEnd;
       if (first_only_ && !first) return;
-      if (std::count(unless_.begin(), unless_.end(), utf8::decode(&text[at]))) return;
-      editor.remove(at, at);
-      editor.insert(text_.data(), text_.size(), work.span(at));
+      if (may_be_exempt_[text[at]] &&
+          std::count(unless_.begin(), unless_.end(), utf8::decode(&text[at])))
+        return;
+      editor.replace(at, at, text_.data(), text_.size(), at);
     });
     editor.finish();
   }
@@ -69,6 +72,7 @@ class PrependText : public Step {
 
   Buffer<u8> text_;
   std::vector<i32> unless_;
+  ByteTable may_be_exempt_;
   bool first_only_;
 };
 

@@ -24,10 +24,8 @@ class Rewrite : public Step {
     replacements_.require_text();
     protected_.require_text();
     if (in.has("graphemes")) graphemes_.emplace(in["graphemes"]);
-    for (u32 byte = 0; byte < kFlagged; ++byte)
-      if (byte < 0x80 ? has_ascii_key(byte) : !utf8::continues(byte)) flagged_[byte] = kFlagged;
-    for (size_t i = 0; i < protected_.size(); ++i)
-      if (protected_.length(i)) flagged_[*protected_.data(i)] = kFlagged;
+    find_telltales();
+    flagged_ = by_first_byte([&](u32 c) { return telltales_[c] ? kFlagged : 0; });
   }
 
   void run(Workspace& work) const override {
@@ -40,24 +38,53 @@ class Rewrite : public Step {
  private:
   static constexpr size_t kGraphemeBytes = 5;
 
-  // Whether this ASCII character is a key, or starts one that goes on in ASCII.
-  bool has_ascii_key(u8 first) const {
-    const i32 node = root_ ^ first;
-    if (labels_[node] != first) return false;
-    for (i32 second = 0; second < 0x80; ++second)
-      if (labels_[children_[node] ^ second] == second) return true;
-    return values_[node] >= 0;
+  // Most letters start a key, such as "e" with an accent after it, but few characters are a key
+  // alone, or come second in one. Every key shows itself by such a telltale, so only they need a
+  // look.
+  void find_telltales() {
+    telltales_[SmallCodePointTable::kLast] = true;
+    for (size_t i = 0; i < protected_.size(); ++i)
+      if (protected_.length(i))
+        telltales_[SmallCodePointTable::index_of(protected_.data(i))] = true;
+    std::vector<bool> seen(labels_.size());
+    i64 effort = 1 << 24;  // a trie made to be slow gets a look at every character
+    for_each_character(root_, effort, [&](u32 first, i32 node) {
+      if (values_[node] >= 0) telltales_[first] = true;
+      if (telltales_[first] || seen[children_[node]]) return;
+      seen[children_[node]] = true;
+      for_each_character(children_[node], effort,
+                         [&](u32 second, i32) { telltales_[second] = true; });
+    });
+    if (effort < 0) telltales_ = SmallCodePointTable(true);
   }
 
-  // Calls `visit(at)` where a key may start, and skips to the position that it gives. Most letters
-  // start a key, such as "e" with an accent after it, but count only before a character beyond
-  // ASCII.
+  // Calls `visit(code_point, node)` for the characters of up to three bytes that lead on from
+  // `base`.
+  template <class Visit>
+  void for_each_character(i32 base, i64& effort, Visit visit) const {
+    auto each_byte = [&](i32 from, i32 first, i32 last, auto go_on) {
+      if ((effort -= last - first) < 0) return;
+      for (i32 byte = first; byte < last; ++byte)
+        if (labels_[from ^ byte] == byte) go_on(byte, from ^ byte);
+    };
+    each_byte(base, 0, 0xF0, [&](u32 lead, i32 node) {
+      if (lead < 0xC0) return visit(lead, node);
+      each_byte(children_[node], 0x80, 0xC0, [&](u32 second, i32 node) {
+        const u32 bits = lead % 32 * 64 + second % 64;
+        if (lead < 0xE0) return visit(bits, node);
+        each_byte(children_[node], 0x80, 0xC0,
+                  [&](u32 third, i32 node) { visit(bits * 64 + third % 64, node); });
+      });
+    });
+  }
+
+  // Calls `visit(at)` where a key may start, and skips to the position that it gives.
   template <class Visit>
   void for_each_candidate(Workspace& work, Visit visit) const {
     const u8* text = work.text.bytes.data();
-    size_t done = 0;
-    work.for_each_flagged(flagged_, [&](size_t at) {
-      if (at > done && text[at - 1] < 0x80) done = visit(at - 1);
+    size_t done = 1;
+    for_each_nonzero(work, flagged_, telltales_, [&](size_t at, i32) {
+      if (size_t before = utf8::previous(text, at); before >= done) done = visit(before);
       if (at >= done) done = visit(at);
     });
   }
@@ -133,7 +160,8 @@ class Rewrite : public Step {
   std::vector<i32> labels_, children_, values_;
   i32 root_, depth_;
   std::optional<Automaton> graphemes_;
-  ByteTable flagged_{};
+  SmallCodePointTable telltales_{false};
+  ByteTable flagged_;
 };
 
 }  // namespace kerastok

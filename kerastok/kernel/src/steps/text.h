@@ -70,6 +70,15 @@ class Editor {
     if (work_.tracks_spans) out_.spans.append_padded(&work_.text.spans[done_], from - done_);
     done_ = to;
   }
+  // The same as `remove` and `insert`, but quicker.
+  void replace(size_t from, size_t to, const u8* bytes, size_t size, size_t takes_span_of) {
+    if (work_.tracks_spans) return remove(from, to), insert(bytes, size, work_.span(takes_span_of));
+    const size_t kept = from - done_;
+    const u8* source = source_ + std::exchange(done_, to);
+    u8* out = out_.bytes.room(kept + size);
+    out_.bytes.set_end(out + kept + size);
+    Buffer<u8>::copy_padded(bytes, size, Buffer<u8>::copy_padded(source, kept, out));
+  }
   // `bytes` must be in a Buffer.
   void insert(const u8* bytes, size_t size, Span span) {
     out_.bytes.append_padded(bytes, size);
@@ -104,11 +113,20 @@ class Editor {
   size_t done_ = 0;
 };
 
+// A byte for each code point, for tables that the kernel makes itself. All from kLast on share one.
+struct SmallCodePointTable : std::vector<u8> {
+  static constexpr u32 kLast = 0x10000;
+
+  explicit SmallCodePointTable(u8 value) : vector(kLast + 1, value) {}
+  static u32 index_of(const u8* character) { return std::min(utf8::decode_any(character), kLast); }
+  u8 of(const u8* character) const { return (*this)[index_of(character)]; }
+};
+
 // Calls `visit(at, value)` for the characters whose first byte is flagged and whose value is not 0.
 // Sifting them first takes no branch that depends on the text. `work.spare` gets the translated
 // text, with each flagged byte as it was.
-template <class Visit>
-void for_each_nonzero(Workspace& work, const ByteTable& first_bytes, const CodePointTable& table,
+template <class Table, class Visit>
+void for_each_nonzero(Workspace& work, const ByteTable& first_bytes, const Table& table,
                       Visit visit) {
   const u8* text = work.text.bytes.data();
   u8* copy = work.spare.resize(work.text.bytes.size());

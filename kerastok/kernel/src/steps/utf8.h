@@ -11,13 +11,15 @@ constexpr u8 kReplacement[] = {0xEF, 0xBF, 0xBD};
 inline bool continues(u8 byte) { return (byte & 0xC0) == 0x80; }
 inline u32 length(u8 lead) { return 1 + (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0); }
 
-// For a well-formed character of two bytes or more, in a Buffer. It has no branch to mispredict.
-[[gnu::always_inline]] inline u32 decode_long(const u8* at) {
+// For a well-formed character in a Buffer. It reads four bytes and shifts out those that are too
+// many, so it has no branch to mispredict.
+[[gnu::always_inline]] inline u32 decode_any(const u8* at) {
   u32 size = length(at[0]);
-  u32 bits = (at[0] & 0x7F >> size) << 18 | (at[1] & 63) << 12 | (at[2] & 63) << 6 | (at[3] & 63);
+  u32 first = at[0] & (0xFF >> (size + (size > 1)));
+  u32 bits = first << 18 | (at[1] & 63) << 12 | (at[2] & 63) << 6 | (at[3] & 63);
   return bits >> 6 * (4 - size);
 }
-inline u32 decode(const u8* at) { return *at < 0x80 ? *at : decode_long(at); }
+inline u32 decode(const u8* at) { return *at < 0x80 ? *at : decode_any(at); }
 
 // Where the character before `at` starts.
 inline size_t previous(const u8* text, size_t at) {
