@@ -13,7 +13,7 @@ from kerastok import atomic
 from kerastok.arguments import check_choice, check_count
 from kerastok.compile import Compiled
 from kerastok.core import inputs, loading
-from kerastok.core.options import EngineName, Length, Options, checked_length
+from kerastok.core.options import EngineName, HasOptions, Length, Options, checked_length
 from kerastok.core.ragged import Axes, Ragged, last_splits, nest, splits_of
 from kerastok.core.streaming import DecodeStream
 from kerastok.core.view import TokenView
@@ -34,7 +34,7 @@ ASK_FOR_MASK = (
 )
 
 
-class Codec(Vocabulary):
+class Codec(Vocabulary, HasOptions):
     """Turns text into a model's token ids and back, with NumPy results. `Codec.load` makes one.
 
     It never changes, so threads and processes may share it. It takes the arguments of `Options`,
@@ -156,11 +156,6 @@ class Codec(Vocabulary):
     def sequence_length(self) -> Length:
         return self.options.sequence_length
 
-    @property
-    def engine(self) -> str:
-        """The engine that calls use: "native" or "portable"."""
-        return "native" if isinstance(self.kernel, Kernel) else "portable"
-
     # Text to ids
 
     def tokenize(self, texts: Any, sequence_length: Length = None) -> Any:
@@ -183,14 +178,14 @@ class Codec(Vocabulary):
         self, texts: Any, fields: tuple[str, ...], unit: Unit | None, length: Length
     ) -> tuple[Any, ...]:
         if length is None and self.options.sequence_length is None:
-            batch, axes = self._call_kernel(self._tokenize_flat, texts, unit)
+            batch, axes = _on_flat_texts(self._tokenize_flat, texts, None, unit)
             columns = [batch.ids] if unit is None else [batch.ids, batch.starts, batch.ends]
             columns[0] = self._as_out_type(batch.ids)
             splits, mask = batch.row_splits, None
         else:
             wanted = (*fields, "padding_mask")
             layout = self.layout(sequence_length=length)
-            found, axes = self._call_kernel(self._encode_flat, texts, None, layout, wanted, unit)
+            found, axes = _on_flat_texts(self._encode_flat, texts, None, layout, wanted, unit)
             *columns, mask = (found[field].ravel() for field in wanted)
             splits = last_splits(found["padding_mask"].shape)
         if not axes:
@@ -224,58 +219,37 @@ class Codec(Vocabulary):
         """
         fields = checked_fields(fields, unit)
         layout = self.layout(pairs is not None, truncation, stride, sequence_length)
-        if pairs is None and not is_split_into_words:
-            found, axes = self._call_kernel(self._encode_flat, texts, None, layout, fields, unit)
+        if is_split_into_words:
+            found, axes = self._encode_words(texts, pairs, layout, fields, unit)
         else:
-            found, axes = self._encode_nested(
-                texts, pairs, layout, fields, unit, is_split_into_words
-            )
+            found, axes = _on_flat_texts(self._encode_flat, texts, pairs, layout, fields, unit)
         if len(axes) == 1 or stride is not None:
             return {field: found[field] for field in fields}
         return {field: nest(found[field], axes) for field in fields}
 
-    def _encode_nested(
-        self, texts: Any, pairs: Any, layout: Layout, fields: Any, unit: Unit, words: bool
-    ) -> tuple[dict[str, np.ndarray], Axes]:
-        if not words and type(texts) is type(pairs) is list and len(texts) == len(pairs):
-            try:
-                return self._encode_flat(texts, pairs, layout, fields, unit), (len(texts),)
-            except (TypeError, UnicodeEncodeError):
-                pass
-        sides = [inputs.flat_texts(texts)]
-        if pairs is not None:
-            sides.append(inputs.flat_texts(pairs, "pairs"))
-        word_splits: list[Any] = [None, None]
-        if words:
-            self.check_words(all(axes for _, axes in sides))
-            word_splits[: len(sides)] = (last_splits(axes).astype(np.int32) for _, axes in sides)
-        first, last = (axes[: len(axes) - words] for _, axes in (sides[0], sides[-1]))
-        if len(first) != len(last) or not all(map(np.array_equal, first, last)):
-            raise ValueError(f"pairs must have the shape of texts, {first}, not {last}.")
-        flat_pairs = None if pairs is None else sides[1][0]
-        return self._encode_flat(sides[0][0], flat_pairs, layout, fields, unit, word_splits), first
+    def _encode_words(self, texts: Any, pairs: Any, *arguments: Any) -> tuple[Any, Axes]:
+        words, axes = inputs.flat_texts(texts)
+        pair_words, pair_axes = (None, axes) if pairs is None else inputs.flat_texts(pairs, "pairs")
+        self.check_words(bool(axes and pair_axes))
+        _check_paired(axes[:-1], pair_axes[:-1])
+        splits, pair_splits = (last_splits(side).astype(np.int32) for side in (axes, pair_axes))
+        both_splits = splits, None if pairs is None else pair_splits
+        return self._encode_flat(words, pair_words, *arguments, splits=both_splits), axes[:-1]
 
-    @staticmethod
-    def _call_kernel(method: Any, texts: Any, *arguments: Any) -> tuple[Any, Axes]:
-        """Tries the commonest inputs as they are: looking at each text takes long in Python."""
-        try:
-            if type(texts) is list:
-                return method(texts, *arguments), (len(texts),)
-            if type(texts) is str:
-                return method([texts], *arguments), ()
-        except (TypeError, UnicodeEncodeError):
-            pass
-        flat, axes = inputs.flat_texts(texts)
-        return method(flat, *arguments), axes
-
-    def _tokenize_flat(self, texts: Any, unit: Unit | None) -> Any:
+    def _tokenize_flat(self, texts: Any, no_pairs: None, unit: Unit | None) -> Any:
         template = self.options.add_special_tokens
         return self.kernel.tokenize_texts(texts, template=template, unit=unit, threads=self.threads)
 
     def _encode_flat(
-        self, texts: Any, pairs: Any, layout: Layout, fields: Any, unit: Any, splits: Any = None
+        self,
+        texts: Any,
+        pairs: Any,
+        layout: Layout,
+        fields: Any,
+        unit: Any,
+        *,
+        splits: Any = (None, None),
     ) -> dict[str, np.ndarray]:
-        splits = splits or (None, None)
         found = self.kernel.encode(texts, pairs, layout, fields, unit, splits, self.threads)
         if self.options.token_out_type != "int32" and "token_ids" in found:
             found["token_ids"] = self._as_out_type(found["token_ids"])
@@ -378,7 +352,7 @@ class Codec(Vocabulary):
         texts, axes = inputs.flat_texts(text, "text")
         if axes:
             raise TypeError("show takes one text, not a batch.")
-        batch = self._tokenize_flat(texts, "char")
+        batch = self._tokenize_flat(texts, None, "char")
         (shown,) = inputs.iterate_texts(texts)
         return TokenView(shown, batch.ids, batch.starts, batch.ends, self.pieces[batch.ids])
 
@@ -398,6 +372,29 @@ class Codec(Vocabulary):
             file.write(self.to_bytes())
         else:
             atomic.write_bytes(file, self.to_bytes())
+
+
+def _on_flat_texts(method: Any, texts: Any, pairs: Any, *arguments: Any) -> tuple[Any, Axes]:
+    """What `method` gives for the texts and pairs as flat lists, and the axes of their batch."""
+    # Looking at each text takes long in Python, so the commonest inputs are tried as they are.
+    try:
+        others = texts if pairs is None else pairs
+        if type(texts) is type(others) is list and len(texts) == len(others):
+            return method(texts, pairs, *arguments), (len(texts),)
+        if type(texts) is type(others) is str:
+            return method([texts], None if pairs is None else [pairs], *arguments), ()
+    except (TypeError, UnicodeEncodeError):
+        pass
+    texts, axes = inputs.flat_texts(texts)
+    if pairs is not None:
+        pairs, pair_axes = inputs.flat_texts(pairs, "pairs")
+        _check_paired(axes, pair_axes)
+    return method(texts, pairs, *arguments), axes
+
+
+def _check_paired(axes: Axes, pair_axes: Axes) -> None:
+    if len(axes) != len(pair_axes) or not all(map(np.array_equal, axes, pair_axes)):
+        raise ValueError(f"pairs must have the shape of texts, {axes}, not {pair_axes}.")
 
 
 def checked_fields(fields: Sequence[str], unit: Unit) -> tuple[str, ...]:

@@ -72,6 +72,23 @@ class Options:
         return False
 
 
+class HasOptions:
+    """Shows the options that never change as attributes."""
+
+    options: Options
+
+    add_special_tokens = property(lambda self: self.options.add_special_tokens)
+    split_special_tokens = property(lambda self: self.options.split_special_tokens)
+    token_out_type = property(lambda self: self.options.token_out_type)
+    padding_side = property(lambda self: self.options.padding_side)
+    truncation_side = property(lambda self: self.options.truncation_side)
+
+    @property
+    def engine(self) -> str:
+        """The engine that calls use: "native" or "portable"."""
+        return "native" if self.options.uses_kernel() else "portable"
+
+
 def checked_length(length: Length) -> Length:
     if length is None:
         return None

@@ -25,7 +25,7 @@ class Embedding(keras.layers.Embedding):
     """`keras.layers.Embedding`, but it passes the padding mask on, and insists on having one.
 
     It takes ids that carry a mask, ids and a `mask`, or a dict of token_ids and padding_mask. A row
-    that is all padding counts as one vector of zeros, so that pooling gives zeros and not NaN.
+    with no token counts as one vector of zeros, so that pooling gives zeros and not NaN.
 
     Args:
         padded: False says that ids may come with no mask, because they hold no padding.
@@ -51,8 +51,10 @@ class Embedding(keras.layers.Embedding):
 
     def _embed(self, look_up: Callable[[Any], Any], inputs: Any, mask: Any) -> Any:
         ids, mask = _ids_and_mask(inputs, mask)
-        if not self.padded or isinstance(ids, tf.RaggedTensor):
+        if not self.padded:
             return look_up(ids)
+        if isinstance(ids, tf.RaggedTensor):
+            return _with_no_empty_row(look_up(ids))
         if mask is None:
             if not (self.mask_zero or keras_internals.is_finding_shapes()):
                 raise ValueError(_NO_MASK.format(name=self.name))
@@ -107,6 +109,16 @@ def _ids_and_mask(inputs: Any, mask: Any) -> tuple[Any, Any]:
 
 def _has_text(mask: Any) -> Any:
     return ops.any(mask, axis=-1, keepdims=True)
+
+
+def _with_no_empty_row(vectors: tf.RaggedTensor) -> tf.RaggedTensor:
+    if vectors.ragged_rank > 1:
+        return vectors.with_values(_with_no_empty_row(vectors.values))
+    splits = tf.concat([[0], tf.cumsum(tf.maximum(vectors.row_lengths(), 1))], 0)
+    moved = tf.gather(splits - vectors.row_splits, vectors.value_rowids())
+    places = tf.range(vectors.row_splits[-1]) + moved
+    values = tf.scatter_nd(places[:, None], vectors.values, [splits[-1], *vectors.values.shape[1:]])
+    return tf.RaggedTensor.from_row_splits(values, splits, validate=False)
 
 
 def _at_least_one_wide(rows: Any) -> Any:

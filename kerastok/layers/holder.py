@@ -12,7 +12,7 @@ import keras
 import tensorflow as tf
 
 from kerastok.core.codec import Codec
-from kerastok.core.options import Length, Options
+from kerastok.core.options import HasOptions, Length, Options
 from kerastok.definition import Definition
 from kerastok.errors import TokenizerError
 from kerastok.formats import adjust, ktok
@@ -31,11 +31,7 @@ def _codec_method(method: Callable[..., Any]) -> Any:
     )
 
 
-def _option(name: str) -> Any:
-    return property(lambda self: getattr(self._options, name))
-
-
-class CodecLayer(keras.layers.Layer):
+class CodecLayer(HasOptions, keras.layers.Layer):
     """Without a definition, it waits for `_define`."""
 
     def __init__(self, definition: Definition | None, dtype: Any = None, **kwargs: Any) -> None:
@@ -45,7 +41,7 @@ class CodecLayer(keras.layers.Layer):
             out_type if isinstance(out_type, str) else tf.as_dtype(out_type).name
         )
         super().__init__(dtype="string", **kwargs)  # which Sequential takes for its input's type
-        self._options = Options(**options)
+        self.options = Options(**options)
         self._codec: Codec | None = None
         self._is_in_graph = False
         self._has_changed = False
@@ -54,8 +50,8 @@ class CodecLayer(keras.layers.Layer):
 
     def _define(self, definition: Definition) -> None:
         threads = tf.config.threading.get_intra_op_parallelism_threads()
-        self._codec = Codec(definition, threads=threads, **vars(self._options))
-        self._options = self._codec.options
+        self._codec = Codec(definition, threads=threads, **vars(self.options))
+        self.options = self._codec.options
 
     @property
     def codec(self) -> Codec:
@@ -69,7 +65,7 @@ class CodecLayer(keras.layers.Layer):
 
     @property
     def sequence_length(self) -> Length:
-        return self._options.sequence_length
+        return self.options.sequence_length
 
     @sequence_length.setter
     def sequence_length(self, length: Length) -> None:
@@ -85,19 +81,8 @@ class CodecLayer(keras.layers.Layer):
 
     def _set_length(self, length: Length) -> None:
         self._codec = self._codec and self._codec.with_length(length)
-        self._options = dataclasses.replace(self._options, sequence_length=length)
+        self.options = dataclasses.replace(self.options, sequence_length=length)
         self._has_changed = True
-
-    @property
-    def engine(self) -> str:
-        """The engine that calls use: "native" or "portable"."""
-        return "native" if self._options.uses_kernel() else "portable"
-
-    add_special_tokens = _option("add_special_tokens")
-    split_special_tokens = _option("split_special_tokens")
-    token_out_type = _option("token_out_type")
-    padding_side = _option("padding_side")
-    truncation_side = _option("truncation_side")
 
     compiled = _codec_value("compiled")
     definition = _codec_value("definition")
@@ -126,7 +111,7 @@ class CodecLayer(keras.layers.Layer):
         config = super().get_config()
         del config["dtype"]
         stored = self._codec and base64.b64encode(self.to_bytes()).decode()
-        return config | {"definition": stored, **vars(self._options)}
+        return config | {"definition": stored, **vars(self.options)}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:

@@ -80,7 +80,7 @@ class Tokenizer(CodecLayer):
         """This tokenizer for keras-hub's preprocessors, which lay out the rows themselves."""
         from kerastok.layers.keras_hub import KerasHubTokenizer
 
-        engine = self._options.engine
+        engine = self.options.engine
         return KerasHubTokenizer(self.definition, add_special_tokens=False, engine=engine)
 
     # Text to ids, and back
@@ -223,7 +223,7 @@ class Tokenizer(CodecLayer):
             self._is_in_graph = True
         if self._codec is None and keras_internals.is_finding_shapes():
             # A subclassed model is built before its assets, and so its vocabulary, are loaded.
-            blank = Codec(Definition(WordPiece(("",), 0)), **vars(self._options))
+            blank = Codec(Definition(WordPiece(("",), 0)), **vars(self.options))
             return blank, GraphCalls(blank)
         return self.codec, self.graph_calls
 

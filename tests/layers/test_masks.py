@@ -101,7 +101,7 @@ def test_one_unpadded_text_needs_no_mask():
     np.testing.assert_array_equal(vectors, embedding.get_weights()[0][ids])
 
 
-@pytest.mark.parametrize("length", [12, 40, "longest"])
+@pytest.mark.parametrize("length", [12, 40, "longest", None])
 def test_an_empty_text_pools_to_zeros_whatever_the_padding(length):
     model = classifier(layer("gpt2", sequence_length=length), keras.Input((), dtype="string"))
     expected = unpadded_scores(model)
