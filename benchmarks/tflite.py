@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from pydoc_data.topics import topics
+from typing import Any
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["TOKENIZERS_PARALLELISM"] = "false"
@@ -24,16 +25,18 @@ from huggingface_hub import hf_hub_download
 
 import kerastok
 
-MODELS = ("openai-community/gpt2", "google-bert/bert-base-uncased", "google-t5/t5-small")
-WORD_SIZES = (10_000, 100_000)
+MODELS = (
+    "openai-community/gpt2",
+    "google-bert/bert-base-uncased",
+    "google-t5/t5-small",
+    "FacebookAI/xlm-roberta-base",
+)
 HEADINGS = (
     "tokenizer",
     "`tokenize` alone, MB",
-    "three signatures, MB",
-    "100 bytes, ms",
-    f"`tokenizers` {tokenizers.__version__}, ms",
-    "ratio",
-    "random word: 10,000 → 100,000 letters, ms",
+    f"100 ASCII bytes, ms (x `tokenizers` {tokenizers.__version__})",
+    "with an accent",
+    "random word, and one ten times as long, ms",
     "one letter repeated, ms",
 )
 
@@ -47,9 +50,11 @@ def sentences(count: int) -> list[str]:
     return [prose[start : start + 100] for start in range(0, 100 * count, 100)]
 
 
-def on_litert(path: Path) -> Tokenize:
-    runner = Interpreter(str(path), num_threads=1).get_signature_runner("tokenize")
-    return lambda text: runner(text=np.frombuffer(text.encode(), np.uint8))["token_ids"]
+def on_litert(path: Path) -> Callable[[bytes], Any]:
+    runner = Interpreter(model_content=path.read_bytes(), num_threads=1).get_signature_runner(
+        "tokenize"
+    )
+    return lambda text: runner(text=np.frombuffer(text, np.uint8))["token_ids"]
 
 
 def milliseconds(tokenize: Tokenize, texts: list[str]) -> float:
@@ -65,33 +70,31 @@ def check(ours: Tokenize, theirs: Tokenize, texts: list[str]) -> None:
             raise SystemExit(f"The ids differ on {text[:100]!r}.")
 
 
-def measure(model: str, folder: Path, rounds: int) -> list[str]:
+def measure(model: str, path: Path, rounds: int, letters: int) -> list[str]:
     source = hf_hub_download(model, "tokenizer.json")
-    layer, reference = kerastok.load(source), tokenizers.Tokenizer.from_file(source)
+    reference = tokenizers.Tokenizer.from_file(source)
     reference.no_padding()
     reference.no_truncation()
-    alone, whole = folder / "alone.tflite", folder / "whole.tflite"
-    kerastok.export_tflite(layer, alone, signatures=["tokenize"])
-    kerastok.export_tflite(layer, whole)
-    ours = on_litert(alone)
+    kerastok.export_tflite(kerastok.load(source), path, signatures=["tokenize"])
+    run = on_litert(path)
+
+    def ours(text: str) -> Sequence[int]:
+        return run(text.encode())
 
     def theirs(text: str) -> list[int]:
         return reference.encode(text).ids
 
-    texts = sentences(100 * rounds)
-    times = [[milliseconds(f, texts[i::rounds]) for f in (ours, theirs)] for i in range(rounds)]
-    our_time, their_time = map(statistics.median, zip(*times, strict=True))
-    check(ours, theirs, texts)
-    cells = [model, *(f"{path.stat().st_size / 1e6:.2f}" for path in (alone, whole))]
-    cells += [f"{our_time:.3f}", f"{their_time:.3f}", f"{our_time / their_time:.1f}x"]
+    cells, both = [model, f"{path.stat().st_size / 1e6:.2f}"], sentences(200 * rounds)
+    for texts in (both[::2], [text.replace("e", "é", 1) for text in both[1::2]]):
+        times = [[milliseconds(f, texts[i::rounds]) for f in (ours, theirs)] for i in range(rounds)]
+        our_time, their_time = map(statistics.median, zip(*times, strict=True))
+        check(ours, theirs, texts)
+        cells.append(f"{our_time:.3f} ({our_time / their_time:.1f}x)")
 
-    letters = np.random.default_rng(0).integers(97, 123, max(WORD_SIZES), np.uint8).tobytes()
-    for word in (letters.decode(), "a" * max(WORD_SIZES)):
-        words = [word[:size] for size in WORD_SIZES]
-        check(ours, theirs, words)
-        short, long = (
-            statistics.median(milliseconds(ours, [text]) for _ in range(rounds)) for text in words
-        )
+    drawn = np.random.default_rng(0).integers(97, 123, letters, np.uint8).tobytes().decode()
+    for word in (drawn, "a" * letters):
+        check(ours, theirs, [word[: letters // 10]])
+        short, long = (milliseconds(ours, [word[:size]]) for size in (letters // 10, letters))
         cells.append(f"{short:.1f} → {long:.1f} ({long / short:.1f}x)")
     return cells
 
@@ -100,12 +103,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("models", nargs="*", default=MODELS, metavar="HUB_ID")
     parser.add_argument("--rounds", type=int, default=5, choices=range(1, 11), metavar="1..10")
+    parser.add_argument("--letters", type=int, default=100_000, help="the longer word's length")
     arguments = parser.parse_args()
     print(f"| {' | '.join(HEADINGS)} |\n{'|---' * len(HEADINGS)}|")
     for model in arguments.models:
         with tempfile.TemporaryDirectory() as folder:
-            print(f"| {' | '.join(measure(model, Path(folder), arguments.rounds))} |", flush=True)
-    print("\nGoals: GPT-2 and BERT at most 2 MB alone; a ratio of at most 10x; growth near 10x.")
+            cells = measure(model, Path(folder, "file.tflite"), arguments.rounds, arguments.letters)
+            print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,97 +1,261 @@
-"""Proves that a long text may be divided, so that its parts fit the cache and run on many cores.
+"""Proves where a text may be divided without changing its tokens.
 
-A seam lies between a lower-case ASCII letter and a space. It is safe if no step looks across it
-until a split cuts there anyway. The kernel prepends nothing to the part after a seam.
+A seam is a place between two characters that no step looks across, whatever else the text holds.
+BERT has one between "a" and "!": "tea!" gives the tokens of "tea" and then those of "!". It has
+none between "e" and "a", since "te" and "a" give other tokens than "tea".
+
+The proof follows both characters through the steps, for all pairs at once. Each step says what
+they become, and what kind of seam it leaves between them. What can't be told is no seam.
 """
 
+from dataclasses import dataclass
+from enum import IntEnum
+
 import numpy as np
+from numpy.typing import NDArray
 
 from kerastok.compile import tables as t
 
-_LETTERS = np.arange(ord("a"), ord("z") + 1)
+Array = NDArray[np.integer]
+Mask = NDArray[np.bool_]
+
+PLANE = 0x10000  # the characters from here up, such as emoji, have no seams
+_UNKNOWN = -2
+_REPLACEMENT = 0xFFFD  # which is also what half a character reads as
+
+
+class Seam(IntEnum):
+    """Each kind allows what the ones before it do."""
+
+    NONE = 0
+    STOP = 1  # the part before it gives the text's first tokens
+    RESUME = 2  # and the part after it gives the rest, if `skipped_on_resuming` is heeded
+    CUT = 3  # and no word lies across it
+
+
+@dataclass(frozen=True, eq=False)
+class Seams:
+    """Between `x` and `y`, both below PLANE, lies the seam `kinds[rows[x], columns[y]]`."""
+
+    rows: Array
+    columns: Array
+    kinds: Array
+
+
+def find_seams(tables: t.EncodeTables) -> Seams:
+    characters = np.arange(PLANE)
+    characters[_REPLACEMENT] = _UNKNOWN
+    proof = _Proof(characters, characters)
+    proof.through_steps(tables.steps)
+    proof.through_model(tables.model)
+    kinds, rows = np.unique(proof.kinds, axis=0, return_inverse=True)
+    kinds, columns = np.unique(kinds, axis=1, return_inverse=True)
+    return Seams(rows.ravel()[proof.rows], columns.ravel()[proof.columns], kinds)
 
 
 def has_seams(steps: tuple[t.StepTables, ...]) -> bool:
-    # What may stand left of the seam by now (None for any character, or none), and right of it.
-    left: np.ndarray | None = _LETTERS
-    right = ord(" ")
-    for step in steps:
-        match step:
-            case t.SplitPieces(automaton) if _divides(automaton, left, right, must_cut=True):
-                return True
-            case t.MapCharacters() if left is not None:
-                mapped = [_one_character(step, c) for c in [right, *left.tolist()]]
-                if min(mapped) < 0:
-                    return False
-                right, left = mapped[0], np.array(mapped[1:])
-            case t.Rewrite(graphemes=t.Automaton() as graphemes):
-                if (
-                    right >= 128
-                    or right in step.labels
-                    or not _divides(graphemes, left, right, True)
-                ):
-                    return False
-                left = None
-            case _ if left is None or not _leaves_alone(step, left, right):
-                return False
-    return False
+    """Whether the steps cut between every lower-case ASCII letter and a space."""
+    proof = _Proof(np.arange(ord("a"), ord("z") + 1), np.array([ord(" ")]))
+    proof.through_steps(steps)
+    return bool((proof.kinds == Seam.CUT).all())
 
 
-def _leaves_alone(step: t.StepTables, left: np.ndarray, right: int) -> bool:
-    match step:
-        case t.MatchTokens():
-            letters = {chr(c) for c in left.tolist()}
-            return not any(
-                token[-1] in letters
-                or any(letter + chr(right) in token for letter in letters if chr(right) in token)
-                or (token[0] == chr(right) and flags & t.TokenFlag.SINGLE_WORD)
-                or (flags & t.TokenFlag.LSTRIP and any(step.kinds[c] & 1 for c in left))
-                for token, flags in zip(
-                    map(bytes.decode, step.tokens.to_list()), step.flags, strict=True
-                )
-            )
-        case t.ReorderMarks(classes):
-            return not any(classes[c] for c in [right, *left])
-        case t.Compose(classes, pairs):
-            joins = np.isin(pairs[:, 1], [right, *left]).any() or right in pairs[:, 0]
-            return not joins and not any(classes[c] for c in [right, *left])
-        case t.ReplaceMatches(automaton):
-            return _divides(automaton, left, right, must_cut=False)
-    return isinstance(step, t.PrependText | t.TileSpans)
+def skipped_on_resuming(steps: tuple[t.StepTables, ...]) -> set[int]:
+    """The indexes of the PrependText steps that must not take a seam for the start of a text."""
+    splits = (index for index, step in enumerate(steps) if isinstance(step, t.SplitPieces))
+    first_split = next(splits, len(steps))
+    return {
+        index
+        for index, step in enumerate(steps)
+        if isinstance(step, t.PrependText) and (step.first_only or index < first_split)
+    }
 
 
-def _one_character(step: t.MapCharacters, code_point: int) -> int:
-    """What the code point becomes, or -1 if that is not one character."""
-    recipe = step.recipes[code_point]
-    items = step.items[step.bounds[recipe] : step.bounds[recipe + 1]].tolist()
-    return -1 if len(items) != 1 else code_point if items == [t.ITSELF] else items[0]
+class _Proof:
+    """`left` and `right` are what stands beside the seam by now, for each character asked about.
+
+    Characters that all steps so far treat alike share one of the `rows` or `columns` of `kinds`.
+    """
+
+    def __init__(self, left: Array, right: Array) -> None:
+        self.rows, self.columns = np.zeros_like(left), np.zeros_like(right)
+        self.kinds: Array = np.full((1, 1), Seam.RESUME, np.uint8)
+        self._become(left, right)
+
+    def through_steps(self, steps: tuple[t.StepTables, ...]) -> None:
+        skipped = skipped_on_resuming(steps)
+        for index, step in enumerate(steps):
+            left, right = self.left, self.right
+            match step:
+                case t.MatchTokens():
+                    self._match_tokens(step, prepends=any(later > index for later in skipped))
+                case t.MapCharacters(recipes, bounds, items):
+                    firsts, lasts = _ends(items, bounds)
+                    last, first = lasts[_look_up(recipes, left)], firsts[_look_up(recipes, right)]
+                    self._become(
+                        np.where(last == t.ITSELF, left, last),
+                        np.where(first == t.ITSELF, right, first),
+                    )
+                case t.ReorderMarks(classes):
+                    self._give_up(_look_up(classes, left) > 0, _look_up(classes, right) > 0)
+                case t.Compose(classes, pairs):
+                    self._give_up(
+                        (_look_up(classes, left) > 0) | _among(left, pairs[:, 1]),
+                        (_look_up(classes, right) > 0) | _among(right, pairs[:, :2]),
+                    )
+                case t.ReplaceMatches(automaton):
+                    self._by_classes(automaton, _automaton_seams(automaton, replaces=True))
+                case t.SplitPieces(automaton):
+                    self._by_classes(automaton, _automaton_seams(automaton, replaces=False))
+                case t.PrependText() if index not in skipped:
+                    self._limit_to(Seam.STOP)  # the rest of a word would be taken for a word
+                case t.Rewrite():
+                    self._rewrite(step)
+                case t.SpellBytes(alphabet):
+                    self._become(alphabet[_last_byte(left)], alphabet[_first_byte(right)])
+
+    def through_model(self, model: t.ModelTables) -> None:
+        """Inside a word, a seam lies between two characters that no token holds side by side."""
+        if isinstance(model, t.UnigramTables):
+            # How a sum is rounded depends on all of the word before it, and unknowns are fused.
+            self._limit_to(Seam.STOP)
+            tokens = _texts(model.tokens)
+            unknown = "".join(tokens[model.unknown_id : model.unknown_id + 1])
+            known = [ord(token) for token in tokens if len(token) == 1 and token not in unknown]
+            fused = np.array([[Seam.NONE, Seam.STOP], [Seam.STOP, Seam.STOP]])
+            self._judge(_among(self.left, known), _among(self.right, known), fused)
+        elif isinstance(model, t.WordPieceTables) or model.whole_words or model.final_symbols:
+            self._limit_to(Seam.NONE)
+            return
+        else:
+            tokens = _texts(model.tokens, "latin-1" if model.byte_level else "utf-8")
+            if model.byte_level:
+                self._become(_last_byte(self.left), _first_byte(self.right))
+            if not (model.cuts and len(model.fallback)):  # with which fallback bytes never merge
+                self._give_up(*(_look_up(model.symbols, c) < 0 for c in (self.left, self.right)))
+        self._not_inside(tokens)
+
+    def _match_tokens(self, step: t.MatchTokens, prepends: bool) -> None:
+        tokens, flags = _texts(step.tokens), step.flags
+        self._not_inside(tokens)
+        firsts, lasts = (np.array([ord(token[end]) for token in tokens]) for end in (0, -1))
+        looks_right = prepends | (flags & (t.TokenFlag.RSTRIP | t.TokenFlag.SINGLE_WORD) > 0)
+        looks_left = flags & t.TokenFlag.SINGLE_WORD > 0
+        strips = np.any(flags & (t.TokenFlag.LSTRIP | t.TokenFlag.RSTRIP))
+        is_space = _look_up(step.kinds, self.left) & t.CharacterKind.WHITESPACE > 0
+        self._give_up(
+            _among(self.left, lasts[looks_right]) | (strips & is_space),
+            _among(self.right, firsts[looks_left]),
+        )
+
+    def _rewrite(self, step: t.Rewrite) -> None:
+        """A character is replaced by itself alone unless it may be part of a longer key."""
+        nodes = np.flatnonzero(step.labels >= 0)
+        parents = nodes ^ step.labels[nodes]
+        initials, ends = _characters(step, nodes[parents == step.root])
+        is_key = step.values[ends] >= 0
+        if step.graphemes:
+            kinds = _automaton_seams(step.graphemes, replaces=False)
+            self._by_classes(step.graphemes, np.where(kinds == Seam.CUT, Seam.RESUME, Seam.NONE))
+            # The classes that may stand in a grapheme after the first character of a key.
+            joins = kinds < Seam.CUT
+            inner = joins[_look_up(step.graphemes.classes, initials)].any(0)
+            for _ in joins:
+                inner |= inner @ joins
+            lost_left = inner[_look_up(step.graphemes.classes, self.left)]
+            lost_right = _among(self.right, initials[~is_key])
+        else:
+            protected = [ord(c) for text in _texts(step.protected) for c in text]
+            inside = np.append(_characters(step, nodes[parents != step.root])[0], protected)
+            go_on = initials[_among(step.children[ends], parents)]
+            lost_left = _among(self.left, inside)
+            lost_right = _among(self.right, np.append(inside, go_on))
+        self._give_up(lost_left, lost_right)
+        texts = _texts(step.replacements)
+        firsts, lasts = _ends(_code_points(texts), np.cumsum([0, *map(len, texts)]))
+        keys, values = initials[is_key], step.values[ends[is_key]]
+        self._become(
+            _replaced(self.left, keys, lasts[values]), _replaced(self.right, keys, firsts[values])
+        )
+
+    def _not_inside(self, tokens: list[str]) -> None:
+        """Leaves no seam between characters that may be neighbours in one of the tokens."""
+
+        def group(characters: Array) -> Array:
+            # Beyond Latin-1, 256 characters count as one, which keeps the table small.
+            return np.where(characters < 256, characters, 255 + np.minimum(characters >> 8, 256))
+
+        lefts = _code_points([token[:-1] for token in tokens])
+        rights = _code_points([token[1:] for token in tokens])
+        kinds = np.full((513, 513), Seam.RESUME, np.uint8)
+        kinds[group(lefts), group(rights)] = Seam.NONE
+        self._judge(
+            np.where(_among(self.left, lefts), group(self.left), 512),
+            np.where(_among(self.right, rights), group(self.right), 512),
+            kinds,
+        )
+
+    def _by_classes(self, automaton: t.Automaton, kinds: Array) -> None:
+        self._judge(*(_look_up(automaton.classes, c) for c in (self.left, self.right)), kinds)
+
+    def _become(self, left: Array, right: Array) -> None:
+        self.left, self.right = np.maximum(left, 0), np.maximum(right, 0)
+        self._give_up(left == _UNKNOWN, right == _UNKNOWN)
+
+    def _give_up(self, left: Mask, right: Mask) -> None:
+        self._judge(left, right, np.array([[Seam.RESUME, Seam.NONE], [Seam.NONE, Seam.NONE]]))
+
+    def _limit_to(self, kind: Seam) -> None:
+        self.kinds = _after(self.kinds, np.array(kind))
+
+    def _judge(self, rows: Array | Mask, columns: Array | Mask, kinds: Array) -> None:
+        """Takes in a step that leaves the seam `kinds[rows[x], columns[y]]`."""
+        height, width = kinds.shape
+        both_rows, self.rows = _numbered(self.rows * height + rows)
+        both_columns, self.columns = _numbered(self.columns * width + columns)
+        self.kinds = _after(
+            self.kinds[np.ix_(both_rows // height, both_columns // width)],
+            kinds[np.ix_(both_rows % height, both_columns % width)],
+        )
 
 
-def _divides(automaton: t.Automaton, left: np.ndarray | None, right: int, must_cut: bool) -> bool:
-    """Whether both sides get the marks they would get alone, with a cut or with no match there."""
+def _numbered(values: Array) -> tuple[Array, Array]:
+    """Like `np.unique` with its inverse, but with no sort."""
+    present = np.bincount(values) > 0
+    return np.flatnonzero(present), (np.cumsum(present) - 1)[values]
+
+
+def _after(old: Array, new: Array) -> Array:
+    """No step looks across a cut. Until there is one, a seam is as good as the worst step."""
+    uncut = np.where(old == Seam.RESUME, new, np.minimum(old, new))
+    return np.where(old == Seam.CUT, old, uncut).astype(np.uint8)
+
+
+def _automaton_seams(automaton: t.Automaton, replaces: bool) -> Array:
+    """The seam between each two classes. Both sides must get the marks that they get alone.
+
+    The left side does if its last character sums up what follows as it sums up the text's end.
+    The right side does if its first character gets a state that leads where a fresh one does.
+    """
     backward, forward, marks = automaton.backward, automaton.forward, automaton.marks
-    classes = range(backward.shape[1]) if left is None else {automaton.classes[c] for c in left}
-    possible = _possible_states(automaton)
-    for ahead in np.unique(backward[:, automaton.classes[right]]):
-        alone = forward[0, ahead]
-        for left_class in classes:
-            behind = backward[ahead, left_class]
-            if behind != backward[0, left_class]:
-                return False
-            before = np.flatnonzero(possible[:, behind])
-            joined = forward[before, ahead]
-            if must_cut:
-                needed = t.Mark.SELECTED if marks[alone] & t.Mark.SELECTED else t.Mark.BEGINS
-                same_marks = (marks[joined] | t.Mark.BEGINS == marks[alone]).all()
-                same_marks &= (marks[joined] & needed).all()
-            else:
-                same_marks = not (marks[[*before, *joined, alone]] & t.Mark.SELECTED).any()
-            if not same_marks or (forward[joined] != forward[alone]).any():
-                return False
-    return True
+    # By the left character's forward state, and the right one's backward state:
+    futures = (forward[:, None] == forward).all(2).argmax(1)
+    same = futures[forward] == futures[forward[0]]
+    same &= (marks[forward] ^ marks[forward[0]]) & t.Mark.SELECTED == 0
+    selected = (marks[:, None] | marks[forward]) & t.Mark.SELECTED > 0
+    if replaces:
+        kinds = np.where(same & ~selected, Seam.RESUME, Seam.NONE)
+    else:
+        cuts = selected | (marks[forward] & t.Mark.BEGINS > 0)
+        kinds = np.where(same, np.where(cuts, Seam.CUT, Seam.RESUME), Seam.NONE)
+    # By the left character's class, and the right one's backward state:
+    possible = _possible_states(automaton)[:, backward[0]]
+    kinds = np.where(possible[:, :, None], kinds[:, None, :], Seam.CUT).min(0)
+    kinds = np.where((backward == backward[0]).T, kinds, Seam.NONE)
+    return kinds[:, backward].min(1)
 
 
-def _possible_states(automaton: t.Automaton) -> np.ndarray:
+def _possible_states(automaton: t.Automaton) -> Mask:
     """[f, b]: whether some character of some text has the forward state f and backward state b."""
     forward, count = automaton.forward, len(automaton.backward)
     precedes = np.zeros((count, count), np.bool_)
@@ -103,3 +267,60 @@ def _possible_states(automaton: t.Automaton) -> np.ndarray:
         if possible[forward[states, following], following].all():
             return possible
         possible[forward[states, following], following] = True
+
+
+def _characters(step: t.Rewrite, nodes: Array) -> tuple[Array, Array]:
+    """The characters whose first byte is at one of the trie's `nodes`, and each one's last node."""
+    found = []
+    for size, (lowest, limit) in enumerate([(0, 0x80), (0xC0, 0xE0), (0xE0, 0xF0), (0xF0, 0xF8)]):
+        ends = nodes[(step.labels[nodes] >= lowest) & (step.labels[nodes] < limit)]
+        codes = step.labels[ends] - lowest
+        for _ in range(size):
+            children = step.children[ends, None] ^ np.arange(0x80, 0xC0)
+            parents, bits = np.nonzero(step.labels[children] == np.arange(0x80, 0xC0))
+            codes, ends = codes[parents] * 64 + bits, children[parents, bits]
+        found.append(np.stack([codes, ends]))
+    codes, ends = np.hstack(found)
+    return codes[codes < t.CODE_POINTS], ends[codes < t.CODE_POINTS]
+
+
+def _ends(items: Array, bounds: Array) -> tuple[Array, Array]:
+    """The first and the last item of each run; unknown for an empty one."""
+    padded, empty = np.append(items, 0), np.diff(bounds) == 0
+    firsts, lasts = padded[bounds[:-1]], padded[bounds[1:] - 1]
+    return np.where(empty, _UNKNOWN, firsts), np.where(empty, _UNKNOWN, lasts)
+
+
+def _replaced(characters: Array, old: Array, new: Array) -> Array:
+    table = np.arange(t.CODE_POINTS, dtype=np.int32)
+    table[old] = new
+    return table[characters]
+
+
+def _among(characters: Array, chosen: Array | list[int]) -> Mask:
+    """Like `np.isin`, which would slow down loading by importing `numpy.ma`."""
+    table = np.zeros(t.CODE_POINTS, np.bool_)
+    table[np.asarray(chosen, np.int64)] = True
+    return table[characters]
+
+
+def _look_up(table: t.CodePointTable, characters: Array) -> Array:
+    return table.values[table.blocks[characters // t.BLOCK] * t.BLOCK + characters % t.BLOCK]
+
+
+def _texts(strings: t.Strings, encoding: str = "utf-8") -> list[str]:
+    return [string.decode(encoding, "surrogateescape") for string in strings.to_list()]
+
+
+def _code_points(texts: list[str]) -> Array:
+    return np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), "<i4")
+
+
+def _first_byte(c: Array) -> Array:
+    return np.select(
+        [c < 0x80, c < 0x800, c < PLANE], [c, 0xC0 | c >> 6, 0xE0 | c >> 12], 0xF0 | c >> 18
+    )
+
+
+def _last_byte(c: Array) -> Array:
+    return np.where(c < 0x80, c, 0x80 | c & 0x3F)

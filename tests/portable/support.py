@@ -19,6 +19,11 @@ from tests import data
 
 needs_kernel = pytest.mark.skipif(not kernel.available(), reason="needs the native kernel")
 
+
+def thorough(*values):
+    return pytest.param(*values, marks=pytest.mark.thorough)
+
+
 FILES = {
     "gpt2": lambda: data.hub_file("openai-community/gpt2"),
     "roberta": lambda: data.hub_file("FacebookAI/roberta-base"),
@@ -105,13 +110,13 @@ def convert(function, specs, float16=False):
     return converter.convert()
 
 
-def lite_tokenizer(engine, unit=None, float16=False):
+def lite_tokenizer(engine, unit=None, float16=False, one_row=False):
     """A function from a list of texts to Tokens, which runs in LiteRT."""
 
     def tokenize(data, row_splits):
         tokens = engine.tokenize(ByteTexts(data, row_splits), template=True, unit=unit)
         return {name: part for name, part in tokens._asdict().items() if part is not None}
 
-    specs = [tf.TensorSpec([None], tf.uint8), tf.TensorSpec([None], tf.int32)]
+    specs = [tf.TensorSpec([None], tf.uint8), tf.TensorSpec([2 if one_row else None], tf.int32)]
     run = Interpreter(model_content=convert(tokenize, specs, float16)).get_signature_runner()
     return lambda texts: Tokens(**run(**byte_texts(texts)._asdict()))

@@ -67,19 +67,27 @@ def check_long_words(seed):
         assert [tokens[i] for i in ids] == merge_one_by_one(word, lambda *pair: order.get(pair))
 
 
+@settings(max_examples=20)
 @given(SEEDS)
 def test_every_step_and_model_option(seed):
     check_definition(seed)
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(SEEDS)
 def test_long_words_merge_lowest_rank_first_and_leftmost_of_equals(seed):
     check_long_words(seed)
 
 
+@pytest.mark.thorough
+@pytest.mark.parametrize(("check", "count"), [(check_definition, 30), (check_long_words, 8)])
+def test_more(check, count):
+    for seed in range(count):
+        check(seed)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("check", [check_definition, check_long_words])
 def test_many_more(check):
-    for seed in range(400):
+    for seed in range(30, 400):
         check(seed)

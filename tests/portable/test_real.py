@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from benchmarks.hard_inputs import INPUTS, paragraph
 from tests import data
 from tests.portable.generating import ILL_FORMED
-from tests.portable.support import FILES, id_rows, needs_kernel, real, rows
+from tests.portable.support import FILES, id_rows, needs_kernel, real, rows, thorough, untraced
 
 pytestmark = needs_kernel
 
 LARGE = pytest.param("xlm-roberta", marks=pytest.mark.slow)
-JSON_FILES = ["gpt2", "roberta", "bert", "t5", "llama2", "clip", "neox", LARGE]
-ALL_FILES = [*JSON_FILES, "t5.model", "llama2.model", "cl100k"]
+JSON_FILES = ["gpt2", "bert", "t5", *map(thorough, ["roberta", "llama2", "clip", "neox"]), LARGE]
+ALL_FILES = [*JSON_FILES, *map(thorough, ["t5.model", "llama2.model", "cl100k"])]
 SPECIALS = ["<|endoftext|>", "[MASK]", "<mask>", "<s>", "</s>", "<unk>", "<extra_id_1>"]
 PARTS = data.texts(SPECIALS).map(str.encode) | st.sampled_from(ILL_FORMED) | st.binary(max_size=6)
 BATCHES = st.lists(st.lists(PARTS, max_size=3).map(b"".join), max_size=5)
@@ -51,9 +51,13 @@ def test_ids_are_those_of_tokenizers(name, kind):
     reference.no_truncation()
     found = real(name).portable.tokenize(texts, template=True, unit="byte")
     assert rows(found) == [encoding.ids for encoding in reference.encode_batch(texts)]
+    with untraced():  # without offsets, common words are looked up whole
+        assert rows(real(name).portable.tokenize(texts, template=True)) == rows(found)
 
 
-@pytest.mark.parametrize("name", ["gpt2", "bert", "llama2", "clip", "llama2.model"])
+@pytest.mark.parametrize(
+    "name", ["gpt2", "bert", *map(thorough, ["llama2", "clip", "llama2.model"])]
+)
 @settings(max_examples=25)
 @given(ids=st.lists(st.lists(st.integers(0, 300) | st.integers(0, 30_000), max_size=9), max_size=4))
 def test_engines_detokenize_alike(name, ids):

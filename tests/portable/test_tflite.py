@@ -1,6 +1,7 @@
 """Every kind of table converts to builtin ops, and gives the kernel's results in LiteRT."""
 
 import dataclasses
+import itertools
 import random
 import typing
 
@@ -11,15 +12,19 @@ from ai_edge_litert.interpreter import Interpreter
 from benchmarks.hard_inputs import INPUTS
 from kerastok import definition as d
 from kerastok.compile import tables
+from kerastok.graph.interface import ByteTexts
+from kerastok.kernel.layout import Layout
 from tests import data
 from tests.portable import generating
 from tests.portable.support import (
     Engines,
     assert_same,
+    byte_texts,
     convert,
     id_rows,
     lite_tokenizer,
     needs_kernel,
+    thorough,
 )
 
 pytestmark = needs_kernel
@@ -67,11 +72,13 @@ def definitions(name):
 NAMES = ["wordpiece", "bpe", "float64", "float32"]
 
 
-def check(engines, unit, float16=False, size=300):
-    run, draw = lite_tokenizer(engines.portable, unit, float16), random.Random(0)
+def check(engines, unit, float16=False, one_row=True, size=1100):
+    run, draw = lite_tokenizer(engines.portable, unit, float16, one_row), random.Random(0)
     texts = [*EDGE_TEXTS, *(generating.text(draw) for _ in range(150)), *data.TRICKY]
     hard = [make(size, "<s>") for make in INPUTS.values()]
     for batch in [[], texts, *hard, *([text] for text in texts)]:
+        if one_row and len(batch) != 1:
+            continue
         expected = engines.native.tokenize_texts(batch, template=True, unit=unit)
         assert_same(run(batch), expected, batch)
 
@@ -82,15 +89,57 @@ def test_the_definitions_have_every_kind_of_table():
     assert kinds == {*typing.get_args(tables.StepTables), *typing.get_args(tables.ModelTables)}
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_tokenizing(name):
+@pytest.mark.parametrize("name", [NAMES[0], *map(thorough, NAMES[1:])])
+def test_tokenizing_one_text(name):
     check(Engines(definitions(name)), "byte", float16=name == "float32")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        thorough(NAMES[2]),
+        *(pytest.param(n, marks=pytest.mark.slow) for n in NAMES if n != NAMES[2]),
+    ],
+)
+def test_tokenizing_batches(name):
+    check(Engines(definitions(name)), None, one_row=False)
+
+
+@pytest.mark.parametrize("side", ["left", thorough("right")])
+def test_long_pairs_are_cut_as_in_the_kernel(side):
+    model = d.WordPiece(("?", "a", "b", "##a"), 0)
+    spaces = (d.Split(d.Pattern("whitespace", "class"), "removed"),)
+    engines = Engines(d.Definition(model, splitter=spaces))
+    layout = Layout((d.TextSlot(0), d.TextSlot(1)), 5, 0, truncation_side=side)
+
+    def encode(data, row_splits, pairs, pair_splits):
+        sides = [ByteTexts(data, row_splits), ByteTexts(pairs, pair_splits)]
+        return engines.portable.encode(sides, layout, ["token_ids"])
+
+    specs = [tf.TensorSpec([None], tf.uint8), tf.TensorSpec([None], tf.int32)] * 2
+    run = Interpreter(model_content=convert(encode, specs)).get_signature_runner()
+
+    def on_litert(texts, pairs):
+        arrays = *byte_texts(texts), *byte_texts(pairs)
+        names = "data", "row_splits", "pairs", "pair_splits"
+        return run(**dict(zip(names, arrays, strict=True)))["token_ids"].tolist()
+
+    texts = ["", "b", "aa " * 500, "b a " * 501, " " * 9000 + "b aa b" + " " * 9000]
+    firsts, seconds = map(list, zip(*itertools.product(texts, texts), strict=True))
+    expected = engines.native.encode(firsts, seconds, layout, ("token_ids",), "byte")
+    assert on_litert(firsts, seconds) == expected["token_ids"].tolist()
+    with pytest.raises(RuntimeError, match=r"\(3 != 2\)"):
+        on_litert(["a", "b"], ["a", "b", "a"])
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_generated_tokenizers(seed):
-    check(Engines(generating.definition(random.Random(seed))), [None, "char"][seed % 2])
+    check(
+        Engines(generating.definition(random.Random(seed))),
+        [None, "char"][seed % 2],
+        one_row=seed < 4,
+    )
 
 
 @pytest.mark.parametrize(("decoder", "skip"), [(generating.DECODERS[n], n != 4) for n in (3, 4, 5)])
@@ -119,5 +168,5 @@ def test_detokenizing(decoder, skip):
             expected = engines.native.detokenize(*id_rows([[2]]), skip_special_tokens=True)
             assert [run(ids=ids, row_splits=row_splits)["data"].tobytes().decode()] == expected
             continue
-        with pytest.raises(RuntimeError, match=r"out of bounds|GATHER"):
+        with pytest.raises(RuntimeError, match=f"out of bounds. Got {bad},"):
             Interpreter(model_content=file).get_signature_runner()(ids=ids, row_splits=row_splits)

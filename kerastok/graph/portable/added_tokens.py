@@ -18,8 +18,8 @@ from kerastok.graph.portable.arrays import (
     tally,
 )
 from kerastok.graph.portable.constants import CharacterTable, Table, has_flag, numbering
-from kerastok.graph.portable.loops import State, if_any, leftmost
-from kerastok.graph.portable.text import FINISHED, Text
+from kerastok.graph.portable.loops import State, leftmost, rarely
+from kerastok.graph.portable.text import FINISHED, Source, Text
 from kerastok.graph.portable.trie import Trie, as_keys
 
 
@@ -35,12 +35,17 @@ class MatchTokens:
         self._used_flags = int(np.bitwise_or.reduce(step.flags, initial=0))
         self._kinds = CharacterTable(step.kinds, 0)
 
-    def __call__(self, text: Text, source: tf.Tensor) -> Text:
+    def __call__(self, text: Text, source: Source) -> Text:
         if len(self._initials) == 1:
             possible = tf.equal(text.codes, self._initials[0])
         else:
             possible = self._is_initial(text.codes) > 0
-        return if_any(possible, lambda: self._match(text, indices(possible)), text)
+        return rarely(
+            tf.reduce_any(possible),
+            lambda: self._match(text, indices(possible)),
+            text,
+            source.for_tflite,
+        )
 
     def _match(self, text: Text, candidates: tf.Tensor) -> Text:
         size = tf.size(text.codes)

@@ -58,9 +58,7 @@ def next_where(mask: tf.Tensor) -> tf.Tensor:
 
 def scatter(at: tf.Tensor, values: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
     """A vector of zeros, with `values` added `at` their places."""
-    # TFLite's SCATTER_ND divides by the number of indices, so there must be one.
-    at, values = tf.concat([at, [0]], 0), tf.concat([values, [0]], 0)
-    return tf.scatter_nd(tf.reshape(at, [-1, 1]), values, tf.reshape(size, [1]))
+    return tf.math.unsorted_segment_sum(values, at, size)  # twenty times as fast as scatter_nd
 
 
 def tally(at: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
@@ -78,13 +76,48 @@ def interiors(starts: tf.Tensor, ends: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
     return tf.cumsum(tally(starts + 1, size) - tally(ends, size)) > 0
 
 
+def differences(values: tf.Tensor) -> tf.Tensor:
+    return values[1:] - values[:-1]
+
+
+def splits_of(counts: tf.Tensor) -> tf.Tensor:
+    return tf.cumsum(tf.concat([[0], counts], 0))
+
+
+def splits_of_one(row: tf.Tensor) -> tf.Tensor:
+    return tf.stack([0, tf.size(row)])
+
+
+def is_one_row(row_splits: tf.Tensor) -> bool:
+    """Whether that is known while tracing."""
+    return bool(row_splits.shape == [2])
+
+
+def row_ids(row_splits: tf.Tensor) -> tf.Tensor:
+    """
+    >>> row_ids(tf.constant([0, 2, 2, 3])).numpy().tolist()
+    [0, 0, 2]
+    """
+    return tf.cumsum(tally(row_splits[1:], row_splits[-1] + 1))[:-1]
+
+
 def expand(counts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Repeats each position `counts` times, and numbers its copies.
 
     >>> [part.numpy().tolist() for part in expand(tf.constant([2, 0, 1]))]
     [[0, 0, 2], [0, 1, 0]]
     """
-    ends = tf.cumsum(counts)
-    marks = tf.scatter_nd(tf.reshape(ends, [-1, 1]), tf.ones_like(ends), [ends[-1] + 1])
-    sources = tf.cumsum(marks)[:-1]
-    return sources, positions(sources) - tf.gather(ends - counts, sources)
+    splits = splits_of(counts)
+    sources = row_ids(splits)
+    return sources, positions(sources) - tf.gather(splits, sources)
+
+
+def ranges(starts: tf.Tensor, counts: tf.Tensor) -> tf.Tensor:
+    """Counts on from each of `starts`.
+
+    >>> ranges(tf.constant([7, 0, 3]), tf.constant([2, 0, 1])).numpy().tolist()
+    [7, 8, 3]
+    """
+    splits = splits_of(counts)
+    sources = row_ids(splits)
+    return positions(sources) + tf.gather(starts - splits[:-1], sources)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import tensorflow as tf
+from numpy.typing import NDArray
 
 from kerastok.compile.tables import Automaton, Ints, Mark
 from kerastok.graph.portable.arrays import following, previous, run_begins
@@ -11,30 +12,65 @@ from kerastok.graph.portable.text import Text
 
 GUESSES = 24
 CHUNK = 64
+SHORT_MEMORY = 6
+MOST_RUNS = 30_000
+
+
+def _memory(table: Ints, may_follow: NDArray[np.bool_]) -> int | None:
+    """How many of the last symbols decide the state, if a few always do.
+
+    Runs each state beside the fresh one, on all the symbols that `may_follow` each other, until
+    the two have met everywhere.
+    """
+    states, symbols = np.indices(table.shape).reshape(2, -1)
+    runs = np.stack([states, np.zeros_like(states), symbols])
+    for length in range(1, SHORT_MEMORY + 1):
+        runs[:2] = table[runs[:2], runs[2]]
+        runs = np.unique(runs[:, runs[0] != runs[1]], axis=1)
+        if not runs.size:
+            return length
+        if runs.size > MOST_RUNS:
+            break
+        earlier, symbols = np.nonzero(may_follow[runs[2]])
+        runs = np.vstack([runs[:2, earlier], symbols])
+    return None
 
 
 class _Pass:
-    """Solves `state[i] = table[state[i - 1], symbol[i]]`, from state 0 at each fresh position."""
+    """Solves `state[i] = table[state[i - 1], symbol[i]]`, from state 0 at each fresh position.
 
-    def __init__(self, table: Ints, backward: bool) -> None:
+    It first guesses that every position is fresh, and then works each state out again from its
+    neighbour's guess. After n rounds, a state that depends on n symbols is right. In "a  b",
+    round one tells each space that it is a space, and round two tells the second that it follows
+    one. Most states depend on a few symbols only, so the guesses soon stop changing.
+    """
+
+    def __init__(self, table: Ints, may_follow: NDArray[np.bool_], backward: bool) -> None:
         self._states, self._symbols = table.shape
         self._backward = backward
+        self._memory = _memory(table, may_follow)
         restarts = np.repeat(table[:1], self._states, axis=0)
         self._table = Table(np.hstack([table, restarts]).T)
+        self._first_guesses = Table(table[0])
 
     def __call__(self, symbols: tf.Tensor, fresh: tf.Tensor) -> tf.Tensor:
         rows = tf.where(fresh, symbols + self._symbols, symbols) * self._states
         neighbours = following if self._backward else previous
 
+        def improved(states: tf.Tensor) -> tf.Tensor:
+            return self._table(rows + neighbours(states, 0))
+
         def improve(_wrong: tf.Tensor, rounds: tf.Tensor, states: tf.Tensor) -> State:
-            better = self._table(rows + neighbours(states, 0))
+            better = improved(states)
             return tf.reduce_any(tf.not_equal(better, states)), rounds + 1, better
 
-        # Most states depend on a few characters only, so guesses soon stop changing.
+        guesses = self._first_guesses(symbols)
+        for _ in range((self._memory or 3) - 1):
+            guesses = improved(guesses)
+        if self._memory:
+            return guesses
         wrong, _, states = loop(
-            lambda wrong, rounds, _: wrong & (rounds < GUESSES),
-            improve,
-            (True, 0, self._table(rows + neighbours(self._table(rows), 0))),
+            lambda wrong, rounds, _: wrong & (rounds < GUESSES), improve, (True, 0, guesses)
         )
         return tf.cond(wrong, lambda: self._in_order(rows), lambda: states)
 
@@ -75,8 +111,11 @@ class _Pass:
 class Stretches:
     def __init__(self, automaton: Automaton) -> None:
         self._classes = CharacterTable(automaton.classes, 0)
-        self._backward = _Pass(automaton.backward, backward=True)
-        self._forward = _Pass(automaton.forward, backward=False)
+        summaries, classes = automaton.backward.shape
+        follows = np.zeros((summaries, summaries), np.bool_)
+        follows[automaton.backward, np.arange(summaries)[:, None]] = True
+        self._backward = _Pass(automaton.backward, np.ones((classes, classes), np.bool_), True)
+        self._forward = _Pass(automaton.forward, follows, False)
         self._begins = constant(automaton.marks & Mark.BEGINS > 0)
         self._selected = constant(automaton.marks & Mark.SELECTED > 0)
         self.can_select = bool(np.any(automaton.marks & Mark.SELECTED))

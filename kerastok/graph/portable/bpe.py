@@ -9,6 +9,7 @@ from kerastok.compile.tables import BytePairTables, CodePointTable
 from kerastok.graph.portable import utf8
 from kerastok.graph.portable.arrays import (
     count_through,
+    differences,
     following,
     indices,
     keep,
@@ -20,10 +21,12 @@ from kerastok.graph.portable.arrays import (
 from kerastok.graph.portable.automata import Stretches
 from kerastok.graph.portable.constants import CharacterTable, Table
 from kerastok.graph.portable.long_words import merge_words
-from kerastok.graph.portable.loops import if_any
+from kerastok.graph.portable.loops import if_any, rarely
 from kerastok.graph.portable.merges import RADIX, Merges
-from kerastok.graph.portable.text import SEPARATOR, Found, Text, with_finished
+from kerastok.graph.portable.text import SEPARATOR, Found, Source, Text, with_finished
 from kerastok.graph.portable.trie import Trie, as_keys
+
+FEW_CELLS = 1 << 14  # up to this many units times rounds, finished words aren't worth taking out
 
 
 class _Units(NamedTuple):
@@ -55,22 +58,24 @@ class BytePair:
         self._lacks_symbols |= min(by_byte) < 0
         return Table(np.array([*by_byte, self._merges.inert]))
 
-    def __call__(self, text: Text) -> Found:
+    def __call__(self, text: Text, source: Source) -> Found:
         merges, model = self._merges, self._model
         units = self._units(text)
         words = count_through(self._cuts(text)[0]) if self._cuts else text.pieces
         words = tf.gather(words, units.firsts)
-        merged = tf.cond(
-            tf.size(words) < RADIX,
-            lambda: merges.in_few_words(units.symbols, words),
-            lambda: merge_words(merges, units.symbols, words),
-        )
+        longest = tf.reduce_max(differences(indices(run_begins(words))))
+        many = longest > tf.minimum(FEW_CELLS // tf.size(words), RADIX - 1)
+        merged = merges.in_few_words(units.symbols, words, skip=many)
+        if not source.quick:
+            merged = rarely(
+                many, lambda: merge_words(merges, units.symbols, words), merged, source.for_tflite
+            )
         starts = indices(tf.not_equal(merged, merges.gone))
         ids, firsts = tf.gather(merged, starts), tf.gather(units.firsts, starts)
         if model.id_count < len(model.tokens):
             ids = tf.where(ids < model.id_count, ids, model.missing_id)
         lasts = tf.gather(units.lasts, following(starts, 1) - 1)
-        return Found(with_finished(ids, tf.gather(text.codes, firsts)), firsts, lasts)
+        return Found(with_finished(ids, tf.gather(text.codes, firsts)), firsts, lasts, many)
 
     def _units(self, text: Text) -> _Units:
         if self._model.byte_level:

@@ -19,7 +19,7 @@ from kerastok.graph.portable.arrays import (
     tally,
 )
 from kerastok.graph.portable.constants import Table, has_flag
-from kerastok.graph.portable.failures import require
+from kerastok.graph.portable.failures import require_tokens
 from kerastok.graph.portable.text import SEPARATOR
 
 
@@ -76,13 +76,7 @@ class Decoder:
         if skips:
             return entries
         bad = has_flag(self._flags(entries), IdFlag.UNUSED)
-        return require(
-            entries,
-            ~bad,
-            "Can't detokenize the id",
-            keep(bad, ids)[0][:1],
-            f"because no token has it. The vocabulary's ids are below {self._count}.",
-        )
+        return require_tokens(entries, ids, bad, self._count)
 
     def _at_edge(self, flags: tf.Tensor, separates: tf.Tensor) -> tf.Tensor:
         if self._tables.edge_is_last:

@@ -1,7 +1,7 @@
 """From bytes to ids and offsets: the steps and the model."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -11,19 +11,34 @@ from kerastok.graph.interface import ByteTexts, Tokens, Unit
 from kerastok.graph.portable import added_tokens, marks, rewrite, steps, utf8
 from kerastok.graph.portable.arrays import (
     count_through,
+    differences,
     indices,
     ints,
+    is_one_row,
     keep,
     last_where,
     positions,
     previous,
     run_begins,
+    splits_of_one,
 )
 from kerastok.graph.portable.bpe import BytePair
 from kerastok.graph.portable.constants import Table
-from kerastok.graph.portable.text import SEPARATOR_ID, Found, Model, Step, Text, text_bounds
+from kerastok.graph.portable.loops import rarely
+from kerastok.graph.portable.plain_ascii import NOT_PLAIN, plain_steps
+from kerastok.graph.portable.text import (
+    SEPARATOR,
+    SEPARATOR_ID,
+    Found,
+    Model,
+    Source,
+    Step,
+    Text,
+    text_bounds,
+)
 from kerastok.graph.portable.unigram import Unigram
 from kerastok.graph.portable.wordpiece import WordPiece
+from kerastok.kernel.seams import skipped_on_resuming
 
 _STEPS: dict[type, Callable[[Any], Step]] = {
     tables.MatchTokens: added_tokens.MatchTokens,
@@ -31,7 +46,6 @@ _STEPS: dict[type, Callable[[Any], Step]] = {
     tables.ReorderMarks: marks.ReorderMarks,
     tables.Compose: marks.Compose,
     tables.ReplaceMatches: steps.ReplaceMatches,
-    tables.PrependText: steps.PrependText,
     tables.Rewrite: rewrite.Rewrite,
     tables.SpellBytes: steps.SpellBytes,
     tables.TileSpans: steps.TileSpans,
@@ -44,10 +58,24 @@ _MODELS: dict[type, Callable[[Any], Model]] = {
 }
 
 
+class Encoded(NamedTuple):
+    tokens: Tokens
+    extents: tuple[tf.Tensor, ...] = ()  # with offsets: each text's count of characters and words
+    gave_up: tf.Tensor | bool = False  # only a quick call does
+
+
 class Encoder:
     def __init__(self, encode: tables.EncodeTables) -> None:
         self._tables = encode
-        self._steps = [_STEPS[type(step)](step) for step in encode.steps]
+        skipped = skipped_on_resuming(encode.steps)
+        self._steps: list[Step] = [
+            steps.PrependText(step, index in skipped)
+            if isinstance(step, tables.PrependText)
+            else _STEPS[type(step)](step)
+            for index, step in enumerate(encode.steps)
+        ]
+        self._plain_steps, plain = plain_steps(encode.steps)
+        self._plain = Table([*plain, *[NOT_PLAIN] * 128, SEPARATOR])
         self._model = _MODELS[type(encode.model)](encode.model)
         self._needs_starts = any(
             isinstance(step, tables.PrependText) and step.first_only for step in encode.steps
@@ -57,29 +85,58 @@ class Encoder:
             self._lefts = Table(np.append(padding, encode.trim.lefts))
             self._rights = Table(np.append(padding, encode.trim.rights))
 
-    def __call__(self, texts: ByteTexts, *, unit: Unit | None, for_tflite: bool) -> Tokens:
-        source, byte_positions = utf8.decode(utf8.separated(*texts))
-        text = self._first_text(source, offsets=unit is not None)
-        for step in self._steps:
-            text = step(text, source)
-        model = self._model
-        found = (
-            model(text) if for_tflite or not isinstance(model, Unigram) else model.in_floats(text)
-        )
+    def __call__(
+        self,
+        texts: ByteTexts,
+        resumed: tf.Tensor,
+        *,
+        unit: Unit | None,
+        for_tflite: bool,
+        quick: bool = False,
+    ) -> Encoded:
+        """The other arguments are those of a `Source`."""
+        units, offsets = utf8.separated(*texts), unit is not None
+
+        def step_by_step() -> tuple[Text, tf.Tensor, tf.Tensor]:
+            source, byte_positions = utf8.decode(units)
+            text = self._first_text(source, offsets)
+            for step in self._steps[: self._plain_steps]:
+                text = step(text, Source(source, resumed, for_tflite, quick))
+            return text, source, byte_positions
+
+        gave_up: tf.Tensor | bool = False
+        if for_tflite and not quick:
+            text, source, byte_positions = step_by_step()
+        else:
+            codes = self._plain(tf.minimum(units, 256))
+            other = tf.reduce_min(codes) <= NOT_PLAIN
+            if quick:  # separators give the loops ahead nothing to do
+                gave_up, codes = other, tf.where(other, SEPARATOR, codes)
+                units = codes
+            plain = self._first_text(codes, offsets), units, positions(units)
+            text, source, byte_positions = (
+                plain if quick else rarely(other, step_by_step, plain, for_tflite)
+            )
+        for step in self._steps[self._plain_steps :]:
+            text = step(text, Source(source, resumed, for_tflite, quick))
+        found = self._model(text, Source(source, resumed, for_tflite, quick))
 
         columns = [found.ids]
+        extents: tuple[tf.Tensor, ...] = ()
         if unit:
             starts, ends, origins = self._spans(text, found, source)
             if unit == "byte":
                 starts, ends, origins = (
                     tf.gather(byte_positions, at) for at in (starts, ends, origins)
                 )
+            separates = tf.equal(found.ids, SEPARATOR_ID)
             words = tf.gather(count_through(run_begins(text.pieces)), found.firsts)
-            words -= tf.gather(words, last_where(tf.equal(found.ids, SEPARATOR_ID))) + 1
+            bounds = indices(tf.equal(source, SEPARATOR)), keep(separates, words)[0]
+            extents = tuple(differences(at) - 1 for at in bounds)
+            words -= tf.gather(words, last_where(separates)) + 1
             columns += [starts - origins, ends - origins, words]
-        single = texts.row_splits.shape[0] == 2
-        row_splits, (ids, *offsets) = _into_rows(columns, single)
-        return Tokens(ids, row_splits, *offsets)
+        row_splits, (ids, *others) = _into_rows(columns, is_one_row(texts.row_splits))
+        return Encoded(Tokens(ids, row_splits, *others), extents, quick and gave_up | found.gave_up)
 
     def _first_text(self, source: tf.Tensor, offsets: bool) -> Text:
         spans = {}
@@ -117,7 +174,7 @@ def _into_rows(columns: list[tf.Tensor], single: bool) -> tuple[tf.Tensor, list[
     """Takes the separators out. Returns the row splits and the columns."""
     if single:
         columns = [column[1:-1] for column in columns]
-        return tf.stack([0, tf.size(columns[0])]), columns
+        return splits_of_one(columns[0]), columns
     separates = tf.equal(columns[0], SEPARATOR_ID)
     separators = indices(separates)
     return separators - positions(separators), list(keep(~separates, *columns))

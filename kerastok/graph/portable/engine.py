@@ -1,23 +1,25 @@
-"""The engine's entry points, and its only string ops."""
+"""The engine's entry points."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
-from kerastok.compile import Compiled
+from kerastok.compile import Compiled, tables
 from kerastok.graph.interface import ByteTexts, Tokens, Unit
-from kerastok.graph.portable.arrays import expand, ints, positions
+from kerastok.graph.portable import texts as raw
+from kerastok.graph.portable.arrays import ints, is_one_row
 from kerastok.graph.portable.decoder import Decoder
-from kerastok.graph.portable.encoder import Encoder
+from kerastok.graph.portable.encoder import Encoded, Encoder
+from kerastok.graph.portable.failures import require
+from kerastok.graph.portable.known_words import KnownWords
 from kerastok.graph.portable.layout import arrange, group_words, with_template
-from kerastok.graph.portable.rows import row_ids
+from kerastok.graph.portable.reading import Need, Reading, SeamFinder
+from kerastok.graph.portable.texts import Texts
 from kerastok.kernel.layout import FIELDS, OFFSET_FIELDS, Layout
-from kerastok.limits import MAX_TEXT_BYTES
-
-Texts = tf.Tensor | ByteTexts  # a string vector, or the bytes that TFLite takes
+from kerastok.kernel.seams import Seam, Seams, find_seams
 
 
 class PortableEngine:
@@ -25,19 +27,12 @@ class PortableEngine:
 
     def __init__(self, compiled: Compiled) -> None:
         self._compiled = compiled
+        self._prefix = compiled.definition.prefix
         self._functions: dict[tuple[Any, ...], Callable[..., Any]] = {}
-
-    @functools.cached_property
-    def _encoder(self) -> Encoder:
-        return Encoder(self._compiled.encode)
-
-    @functools.cached_property
-    def _decoder(self) -> Decoder:
-        return Decoder(self._compiled.decode)
 
     def tokenize(self, texts: Texts, *, template: bool, unit: Unit | None = None) -> Tokens:
         """Flat tokens. `template` adds the model's tokens around each text."""
-        return self._traced(self._tokenize, _as_tensors(texts), mode=(template, unit))
+        return self._traced(self._tokenize, raw.as_tensors(texts), mode=(template, unit))
 
     def encode(
         self,
@@ -55,7 +50,7 @@ class PortableEngine:
         wanted = tuple(field for field in FIELDS if field in fields)
         counted = OFFSET_FIELDS if word_splits is None else ("starts", "ends")
         unit = (unit or "byte") if any(field in counted for field in wanted) else None
-        tensors = [_as_tensors(part) for part in texts], [ints(s) for s in word_splits or ()]
+        tensors = [raw.as_tensors(side) for side in texts], [ints(s) for s in word_splits or ()]
         found = self._traced(self._encode, *tensors, mode=(layout, wanted, unit))
         return {field: found[field] for field in wanted}
 
@@ -63,21 +58,43 @@ class PortableEngine:
         self, ids: tf.Tensor, row_splits: tf.Tensor, *, skip_special_tokens: bool
     ) -> tf.Tensor:
         tensors = _as_ids(ids), ints(row_splits)
-        return self._traced(self._detokenize, *tensors, mode=(skip_special_tokens,))
+        return self._traced(self._detokenize, *tensors, mode=(skip_special_tokens, False))
 
     def detokenize_bytes(
         self, ids: tf.Tensor, row_splits: tf.Tensor, *, skip_special_tokens: bool
     ) -> ByteTexts:
         tensors = _as_ids(ids), ints(row_splits)
-        return self._traced(self._detokenize_bytes, *tensors, mode=(skip_special_tokens,))
+        return self._traced(self._detokenize, *tensors, mode=(skip_special_tokens, True))
+
+    # What is built on first use
+
+    @functools.cached_property
+    def _encoder(self) -> Encoder:
+        return Encoder(self._compiled.encode)
+
+    @functools.cached_property
+    def _decoder(self) -> Decoder:
+        return Decoder(self._compiled.decode)
+
+    @functools.cached_property
+    def _seams(self) -> Seams:
+        return find_seams(self._compiled.encode)
+
+    @functools.cached_property
+    def _seam_finder(self) -> SeamFinder:
+        return SeamFinder(self._seams)
+
+    @functools.cached_property
+    def _known_words(self) -> KnownWords:
+        return KnownWords(self._compiled.encode, self._seams, self._encode_words)
 
     def _traced(self, method: Callable[..., Any], *tensors: Any, mode: tuple[Any, ...]) -> Any:
         """Calls `method(*tensors, *mode)` as a function that is traced once for all sizes."""
 
         def spec(vector: tf.Tensor) -> tf.TensorSpec:
             # A graph for exactly one text, as on a device, does without the ops that track rows.
-            one_row = vector.dtype == tf.int32 and vector.shape == [2]
-            return tf.TensorSpec([2 if one_row and not eager else None], vector.dtype)
+            one_row = vector.dtype == tf.int32 and is_one_row(vector) and not eager
+            return tf.TensorSpec([2 if one_row else None], vector.dtype)
 
         eager = tf.executing_eagerly()
         specs = tf.nest.map_structure(spec, tensors)
@@ -88,8 +105,11 @@ class PortableEngine:
             )
         return self._functions[key](*tensors)
 
+    # What is traced
+
     def _tokenize(self, texts: Texts, template: bool, unit: Unit | None) -> Tokens:
-        tokens = self._tokens(texts, self._compiled.definition.prefix, unit)
+        tokens = self._read(raw.after(self._prefix, texts), Need(), unit)
+        tokens = self._past_prefix(tokens, tf.size(tokens.ids), unit)
         if template:
             tokens = with_template(tokens, self._compiled.definition.template.single)
         if isinstance(texts, ByteTexts):
@@ -98,82 +118,85 @@ class PortableEngine:
 
     def _encode(
         self,
-        texts: list[Texts],
+        sides: list[Texts],
         word_splits: list[tf.Tensor],
         layout: Layout,
         fields: tuple[str, ...],
         unit: Unit | None,
     ) -> dict[str, tf.Tensor]:
-        prefixes = self._compiled.definition.prefix, ""
-        tokens = [self._tokens(*pair, unit) for pair in zip(texts, prefixes, strict=False)]
+        """Texts and their pairs are tokenized as one batch."""
+        texts = raw.chained([raw.after(self._prefix, sides[0]), *sides[1:]])
         if word_splits:
-            tokens = [group_words(*pair) for pair in zip(tokens, word_splits, strict=True)]
-        return arrange(tokens, layout, fields)
+            tokens = group_words(self._read(texts, Need(), unit), raw.chained_splits(word_splits))
+            counts = [tf.size(splits) - 1 for splits in word_splits]
+        else:
+            need = _need(layout, len(sides))
+            if need.from_end and (unit == "char" or "word_ids" in fields):
+                need = Need()  # these count from the text's start
+            tokens = self._read(texts, need, unit)
+            counts = [tf.size(raw.sizes(side)) for side in sides]
+        tokens = self._past_prefix(tokens, tokens.row_splits[counts[0]], unit)
+        if len(sides) == 1:
+            return arrange(tokens, layout, fields)
+        message = "There must be as many pairs as texts."
+        first_pair = require(counts[0], tf.equal(*counts), message, sizes=(counts[1], counts[0]))
+        return arrange(tokens, layout, fields, first_pair)
 
-    def _tokens(self, texts: Texts, prefix: str, unit: Unit | None) -> Tokens:
-        """The tokens of `prefix` and each text, joined, with offsets into the text."""
-        for_tflite = isinstance(texts, ByteTexts)
-        joined = _after(prefix, texts) if prefix else texts
-        joined = joined if for_tflite else _to_bytes(joined)
-        tokens = self._traced(self._run_encoder, joined, mode=(unit, for_tflite))
-        if not (prefix and unit):
+    def _past_prefix(self, tokens: Tokens, count: tf.Tensor, unit: Unit | None) -> Tokens:
+        """Takes the prefix off the offsets of the first `count` tokens."""
+        if not (self._prefix and unit):
             return tokens
-        size = len(prefix.encode() if unit == "byte" else prefix)
-        starts, ends = (tf.maximum(at - size, 0) for at in (tokens.starts, tokens.ends))
+        size = len(self._prefix.encode() if unit == "byte" else self._prefix)
+        shifts = ints(tf.range(tf.size(tokens.ids)) < count) * size
+        starts, ends = (tf.maximum(at - shifts, 0) for at in (tokens.starts, tokens.ends))
         return tokens._replace(starts=starts, ends=ends)
 
-    def _run_encoder(self, texts: ByteTexts, unit: Unit | None, for_tflite: bool) -> Tokens:
-        return self._encoder(texts, unit=unit, for_tflite=for_tflite)
+    def _read(self, texts: Texts, need: Need, unit: Unit | None) -> Tokens:
+        def tokenize(parts: Texts, resumed: tf.Tensor, quick: bool) -> Encoded:
+            return self._traced(self._encode_parts, parts, resumed, mode=(unit, quick))
 
-    def _detokenize(self, ids: tf.Tensor, row_splits: tf.Tensor, skip_special: bool) -> tf.Tensor:
-        return _to_strings(self._detokenize_bytes(ids, row_splits, skip_special))
+        encode, texts = self._compiled.encode, raw.within_limit(texts)
+        # Words are counted only across a cut, and a trimmed span depends on where its text starts.
+        resumes_at = Seam.RESUME if unit is None else None if encode.trim else Seam.CUT
+        if resumes_at is None or self._seams.kinds.max() < resumes_at:
+            resumes_at, need = None, Need() if need.from_end else need
+        tiled = unit and any(isinstance(step, tables.TileSpans) for step in encode.steps)
+        if tiled or not self._seams.kinds.any() or (need.count is None and not resumes_at):
+            return tokenize(texts, raw.sizes(texts) < 0, False).tokens
+        return Reading(tokenize, lambda: self._seam_finder, need, unit, resumes_at)(texts)
 
-    def _detokenize_bytes(
-        self, ids: tf.Tensor, row_splits: tf.Tensor, skip_special: bool
-    ) -> ByteTexts:
-        return self._decoder(ids, row_splits, skip_special_tokens=skip_special)
+    def _encode_parts(
+        self, parts: Texts, resumed: tf.Tensor, unit: Unit | None, quick: bool
+    ) -> Encoded:
+        if isinstance(parts, ByteTexts) or unit or self._seams.kinds.max() < Seam.RESUME:
+            for_tflite = isinstance(parts, ByteTexts)
+            return self._encoder(
+                raw.to_bytes(parts), resumed, unit=unit, for_tflite=for_tflite, quick=quick
+            )
+        return Encoded(self._known_words(parts, resumed, self._encode_words))
+
+    def _encode_words(self, words: tf.Tensor, resumed: tf.Tensor) -> Tokens:
+        return self._encoder(raw.to_bytes(words), resumed, unit=None, for_tflite=False).tokens
+
+    def _detokenize(
+        self, ids: tf.Tensor, row_splits: tf.Tensor, skip_special: bool, as_bytes: bool
+    ) -> Texts:
+        texts = self._decoder(ids, row_splits, skip_special_tokens=skip_special)
+        return texts if as_bytes else raw.to_strings(texts)
 
 
-def _as_tensors(texts: Texts) -> Texts:
-    if isinstance(texts, ByteTexts):
-        return ByteTexts(tf.convert_to_tensor(texts.data, tf.uint8), ints(texts.row_splits))
-    return tf.convert_to_tensor(texts, tf.string)
+def _need(layout: Layout, sides: int) -> Need:
+    if layout.room is None or layout.stride is not None:
+        return Need()
+    need = Need(layout.room, from_end=layout.truncation_side == "left")
+    if sides == 1:
+        return need
+    # One more id shows that a text doesn't fit. An odd room's last place goes to the longer text.
+    compares = layout.truncation == "longest_first" and layout.room % 2 == 1
+    return dataclasses.replace(need, count=layout.room + 1, compares=compares)
 
 
 def _as_ids(ids: tf.Tensor) -> tf.Tensor:
     """Wide ids stay wide, so that none wraps around into the vocabulary."""
     ids = tf.convert_to_tensor(ids, dtype_hint=None if hasattr(ids, "dtype") else tf.int64)
     return ids if ids.dtype == tf.int32 else tf.cast(ids, tf.int64)
-
-
-def _after(prefix: str, texts: Texts) -> Texts:
-    if not isinstance(texts, ByteTexts):
-        return tf.strings.join([prefix, texts])
-    front, splits = np.frombuffer(prefix.encode(), np.uint8), texts.row_splits
-    row_splits = splits + positions(splits) * len(front)
-    rows = row_ids(row_splits)
-    nth = positions(rows) - tf.gather(row_splits, rows)
-    sources = tf.where(nth < len(front), nth, nth + tf.gather(splits, rows))
-    data = tf.gather(tf.concat([front, texts.data], 0), sources)
-    return ByteTexts(data, tf.ensure_shape(row_splits, splits.shape))
-
-
-def _to_bytes(texts: tf.Tensor) -> ByteTexts:
-    sizes = tf.strings.length(texts)
-    total = tf.reduce_sum(tf.cast(sizes, tf.int64) + 1) - 1
-    message = [
-        "The batch has",
-        total,
-        f"bytes, and the portable engine takes at most {MAX_TEXT_BYTES}. Use smaller batches.",
-    ]
-    check = tf.raw_ops.Assert(condition=total <= MAX_TEXT_BYTES, data=message)
-    with tf.control_dependencies([check]):
-        data = tf.io.decode_raw(tf.strings.reduce_join(texts, axis=0), tf.uint8)
-    return ByteTexts(data, tf.concat([[0], tf.cumsum(sizes)], 0))
-
-
-def _to_strings(texts: ByteTexts) -> tf.Tensor:
-    sizes = texts.row_splits[1:] - texts.row_splits[:-1]
-    rows, _ = expand(tf.concat([sizes, [0]], 0))
-    characters = tf.gather([bytes([byte]) for byte in range(256)], ints(texts.data))
-    return tf.strings.unsorted_segment_join(characters, rows, tf.size(sizes))

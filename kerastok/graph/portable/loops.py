@@ -12,7 +12,6 @@ from kerastok.graph.portable.arrays import (
     keep,
     positions,
     put,
-    tally,
 )
 
 State = tuple[tf.Tensor, ...]
@@ -20,6 +19,7 @@ T = TypeVar("T")
 
 FEW_LANES = 256  # below this, an op costs more than its elements do
 ROUNDS_PER_FLUSH = 64
+STEPS_PER_ROUND = 3  # going round a loop costs TensorFlow more than a step does
 
 
 def loop(condition: Callable[..., tf.Tensor], body: Callable[..., Any], state: State) -> State:
@@ -27,6 +27,29 @@ def loop(condition: Callable[..., tf.Tensor], body: Callable[..., Any], state: S
     state = tuple(tf.convert_to_tensor(part) for part in state)
     shapes = tuple(tf.TensorShape([None] * part.shape.rank) for part in state)
     return tuple(tf.while_loop(condition, lambda *parts: tuple(body(*parts)), state, shapes))
+
+
+def rarely(needed: tf.Tensor, change: Callable[[], T], unchanged: T, for_tflite: bool) -> T:
+    """A branch for many ops that are seldom `needed`. Both runtimes pay for a branch not taken.
+
+    TensorFlow visits each of its ops, so they become one call. LiteRT copies an IF's tables, and
+    prepares all ops up to the first whose size it can't know. So there they stand in a loop of at
+    most one round, and that in another, behind such an op.
+    """
+    if tf.executing_eagerly():
+        return change() if needed else unchanged
+    if not for_tflite:
+        call = tf.function(change, autograph=False, experimental_attributes={"_noinline": True})
+        return tf.cond(needed, call, lambda: unchanged)
+
+    def once(needed: tf.Tensor, new: Callable[..., State], old: State) -> State:
+        return loop(lambda go, *_: go, lambda *state: (False, *new(*state)), (needed, *old))[1:]
+
+    def inner(needed: tf.Tensor, *old: tf.Tensor) -> State:
+        needed = tf.size(tf.where(tf.reshape(needed, [1]))) > 0
+        return once(needed, lambda *_: tf.nest.flatten(change()), old)
+
+    return tf.nest.pack_sequence_as(unchanged, once(needed, inner, tf.nest.flatten(unchanged)))
 
 
 def if_any(mask: tf.Tensor, change: Callable[[], T], unchanged: T) -> T:
@@ -63,20 +86,21 @@ def collect(
     return loop(lambda *parts: condition(*parts[outputs:]), steps, (*empty, *state))[:outputs]
 
 
-def settle(step: Callable[..., tuple[tf.Tensor, State]], lanes: State) -> State:
+def settle(step: Callable[..., tuple[tf.Tensor, State]], lanes: State, few: bool = False) -> State:
     """Steps independent lanes until none moves. A lane that has stopped must stay as it is.
 
-    `step` returns which lanes moved, and the lanes. Stopped lanes are set aside once they are many.
+    `step` returns 1 for each lane that moved, and the lanes. Stopped lanes are set aside once they
+    are many, unless the lanes are known to be `few`.
     """
 
     def until_sparse(lanes: State) -> State:
         def body(_count: tf.Tensor, _moved: tf.Tensor, *lanes: tf.Tensor) -> State:
-            moved, lanes = step(*lanes)
-            moved = ints(moved)
+            for _ in range(STEPS_PER_ROUND):
+                moved, lanes = step(*lanes)
             return tf.reduce_sum(moved), moved, *lanes
 
         size = tf.size(lanes[0])
-        sparse = tf.maximum(size // 2 - FEW_LANES, 0)
+        sparse = 0 if few else tf.maximum(size // 2 - FEW_LANES, 0)
         return loop(lambda count, *_: count > sparse, body, (size, lanes[0], *lanes))
 
     def resume(_count: tf.Tensor, moved: tf.Tensor, *lanes: tf.Tensor) -> State:
@@ -85,19 +109,27 @@ def settle(step: Callable[..., tuple[tf.Tensor, State]], lanes: State) -> State:
         olds = (moved, *lanes)
         return count, *(put(old, moving, new) for old, new in zip(olds, parts, strict=True))
 
-    return loop(lambda count, *_: count > 0, resume, until_sparse(lanes))[2:]
+    state = until_sparse(lanes)
+    return (state if few else loop(lambda count, *_: count > 0, resume, state))[2:]
 
 
-def follow(jumps: tf.Tensor, firsts: tf.Tensor) -> tf.Tensor:
-    """Marks the positions on the paths from `firsts`, by doubling. Paths end, and stay, at 0."""
+def follow(jumps: tf.Tensor, marked: tf.Tensor) -> tf.Tensor:
+    """Marks the paths that lead on from the `marked` positions. Paths end, and stay, at 0.
 
-    def double(_more: tf.Tensor, jumps: tf.Tensor, visited: tf.Tensor) -> State:
-        reached = tf.gather(jumps, visited)
-        (reached,) = keep(reached > 0, reached)
-        return tf.size(reached) > 0, tf.gather(jumps, jumps), tf.concat([visited, reached], 0)
+    Each round marks where the jumps lead, and then makes every jump two jumps long.
 
-    visited = loop(lambda more, *_: more, double, (True, jumps, firsts))[2]
-    return tally(visited, tf.size(jumps)) > 0
+    >>> indices(follow(tf.constant([0, 3, 4, 5, 0, 0]), tf.range(6) == 1)).numpy().tolist()
+    [0, 1, 3, 5]
+    """
+    size = tf.size(jumps)
+
+    def double(jumps: tf.Tensor, marks: tf.Tensor) -> State:
+        for _ in range(2):
+            marks = tf.maximum(marks, tf.math.unsorted_segment_max(marks, jumps, size))
+            jumps = tf.gather(jumps, jumps)
+        return jumps, marks
+
+    return loop(lambda jumps, _: tf.reduce_max(jumps) > 0, double, (jumps, ints(marked)))[1] > 0
 
 
 def leftmost(ends: tf.Tensor) -> tf.Tensor:
@@ -115,6 +147,6 @@ def leftmost(ends: tf.Tensor) -> tf.Tensor:
     def scan() -> tf.Tensor:
         jumps = tf.gather(count_before(matched), ends)
         jumps = tf.concat([[0], tf.where(jumps < tf.size(starts), jumps + 1, 0)], 0)
-        return keep(follow(jumps, tf.ones([1], tf.int32))[1:], starts)[0]
+        return keep(follow(jumps, tf.equal(positions(jumps), 1))[1:], starts)[0]
 
     return if_any(ends[:-1] > starts[1:], scan, starts)

@@ -23,7 +23,7 @@ from kerastok.graph.portable.arrays import (
 from kerastok.graph.portable.constants import CharacterTable, Table, numbering
 from kerastok.graph.portable.double_array import PairIndex
 from kerastok.graph.portable.loops import State, collect, if_any, leftmost
-from kerastok.graph.portable.text import Text
+from kerastok.graph.portable.text import Source, Text
 
 
 def _stable_order(keys: tf.Tensor) -> tf.Tensor:
@@ -34,7 +34,7 @@ class ReorderMarks:
     def __init__(self, step: tables.ReorderMarks) -> None:
         self._classes = CharacterTable(step.combining_classes, 0)
 
-    def __call__(self, text: Text, source: tf.Tensor) -> Text:
+    def __call__(self, text: Text, source: Source) -> Text:
         classes = self._classes(text.codes)
         misplaced = (classes > 0) & (classes < previous(classes, 0))
         return if_any(misplaced, lambda: self._reorder(text, classes, misplaced), text)
@@ -72,7 +72,7 @@ class Compose:
         self._composites = self._pairs.column(composites)
         self._classes = CharacterTable(step.combining_classes, 0)
 
-    def __call__(self, text: Text, source: tf.Tensor) -> Text:
+    def __call__(self, text: Text, source: Source) -> Text:
         letters = self._letters(text.codes)
         follows = (letters > 0) & (letters <= self._seconds)
         return if_any(follows, lambda: self._compose(text, letters, follows), text)

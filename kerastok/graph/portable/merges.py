@@ -26,6 +26,8 @@ RADIX = 256  # a rank and a position share one int32 key, so a short word has fe
 NEVER = 1 << 30  # above every rank times RADIX
 ROUNDS_PER_SWEEP = 3
 
+_IDLE = tf.int32.max + 1 - 2 * RADIX
+
 
 def _ranked_pairs(model: BytePairTables) -> Integers:
     """The rows (left, right, result, rank)."""
@@ -58,11 +60,22 @@ class Merges:
         found, slots = self._pairs.find(lefts, rights)
         return tf.where(found, self._ranks(slots), NEVER), self._results(slots)
 
-    def in_few_words(self, symbols: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
-        return self._rounds(symbols, words, None)[0]
+    def in_few_words(self, symbols: tf.Tensor, words: tf.Tensor, skip: tf.Tensor) -> tf.Tensor:
+        merge, state = self._rounds(symbols, words)
+        return loop(
+            lambda best, *_: tf.reduce_min(best) < _IDLE,
+            lambda *state: merge(*merge(*state)),
+            (tf.where(skip, [_IDLE], [0]), *state[1:]),
+        )[1]
 
     def in_many_words(self, symbols: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
-        return self.in_sweeps(lambda s, w: self._rounds(s, w, ROUNDS_PER_SWEEP), symbols, words)
+        def sweep(symbols: tf.Tensor, words: tf.Tensor) -> State:
+            merge, state = self._rounds(symbols, words)
+            for _ in range(ROUNDS_PER_SWEEP):
+                state = merge(*state)
+            return state[1], tf.gather(state[0] < _IDLE, count_through(run_begins(words)) - 1)
+
+        return self.in_sweeps(sweep, symbols, words)
 
     def in_sweeps(
         self, sweep: Callable[[tf.Tensor, tf.Tensor], State], symbols: tf.Tensor, words: tf.Tensor
@@ -80,28 +93,26 @@ class Merges:
         at, tokens = tf.concat([[0], at], 0), tf.concat([symbols[:1], tokens], 0)
         return scatter(at, tokens - self.gone, tf.size(symbols)) + self.gone
 
-    def _rounds(self, symbols: tf.Tensor, words: tf.Tensor, limit: int | None) -> State:
-        """In each round, every word merges its best pair. Symbols form linked lists."""
+    def _rounds(self, symbols: tf.Tensor, words: tf.Tensor) -> tuple[Callable[..., State], State]:
+        """A round, in which every word merges its best pair, and the state before the first.
+
+        The state is each word's best key, the symbols, and the position of each one's neighbour.
+        """
         here, begins = positions(symbols), run_begins(words)
         nexts = tf.where(run_ends(words), 0, here + 1)
         words, firsts = count_through(begins) - 1, indices(begins)
         count, places = tf.size(firsts), here % RADIX
-        # Above every key, and with the place before the word, so that nothing in it goes.
-        idle = tf.gather((firsts - 1) % RADIX + (tf.int32.max + 1 - RADIX), words)
+        # Above every pair's key, and with the place before the word, so that nothing in it goes.
+        idle = (firsts - 1) % RADIX + _IDLE
 
-        def merge(_found: tf.Tensor, symbols: tf.Tensor, nexts: tf.Tensor) -> State:
+        def merge(_best: tf.Tensor, symbols: tf.Tensor, nexts: tf.Tensor) -> State:
             found, slots = self._pairs.find(symbols, tf.gather(symbols, nexts))
-            keys = tf.where(found, self._ranks(slots) + nexts, idle)
-            best = tf.gather(tf.math.unsorted_segment_min(keys, words, count), words)
-            chosen = tf.equal(keys, best) & found
+            keys = tf.where(found, self._ranks(slots) + nexts, tf.int32.max)
+            best = tf.minimum(tf.math.unsorted_segment_min(keys, words, count), idle)
+            own = tf.gather(best, words)
+            chosen = tf.equal(keys, own)
             symbols = tf.where(chosen, self._results(slots), symbols)
-            symbols = tf.where(tf.equal(best % RADIX, places), self.gone, symbols)
+            symbols = tf.where(tf.equal(own % RADIX, places), self.gone, symbols)
             return best, symbols, tf.where(chosen, tf.gather(nexts, nexts), nexts)
 
-        state: State = (here, symbols, nexts)
-        if limit is None:
-            state = loop(lambda best, *_: tf.reduce_any(best < idle), merge, (here, *state[1:]))
-        else:
-            for _ in range(limit):
-                state = merge(*state)
-        return state[1], state[0] < idle
+        return merge, (idle, symbols, nexts)

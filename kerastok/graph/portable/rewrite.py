@@ -10,6 +10,7 @@ from kerastok.graph.portable.arrays import (
     following,
     indices,
     interiors,
+    ints,
     last_where,
     next_where,
     positions,
@@ -20,7 +21,7 @@ from kerastok.graph.portable.arrays import (
 from kerastok.graph.portable.automata import Stretches
 from kerastok.graph.portable.constants import Table
 from kerastok.graph.portable.loops import State, if_any, leftmost, settle
-from kerastok.graph.portable.text import Text, code_points
+from kerastok.graph.portable.text import Source, Text, code_points
 from kerastok.graph.portable.trie import Trie, as_keys
 
 
@@ -38,7 +39,7 @@ class Rewrite:
         self._protected = Trie(protected) if protected else None
         self._protected_lengths = Table([0, *map(len, protected)])
 
-    def __call__(self, text: Text, source: tf.Tensor) -> Text:
+    def __call__(self, text: Text, source: Source) -> Text:
         units, characters = utf8.encode(text.codes)
         here = positions(text.codes)
         offsets = indices(run_begins(characters))
@@ -92,7 +93,13 @@ class Rewrite:
             at, found = tf.where(moved, at + 1, at), self._values(nodes)
             is_key = moved & (found >= 0)
             values, ends = tf.where(is_key, found, values), tf.where(is_key, at, ends)
-            return moved, (values, ends, at, tf.where(moved, self._children(nodes), bases), limits)
+            return ints(moved), (
+                values,
+                ends,
+                at,
+                tf.where(moved, self._children(nodes), bases),
+                limits,
+            )
 
         zeros = tf.zeros_like(starts)
         return settle(step, (zeros - 1, zeros, starts, zeros + self._root, limits))[:2]

@@ -12,13 +12,14 @@ from kerastok.graph.portable.arrays import (
     following,
     indices,
     ints,
+    previous,
     run_begins,
     run_ends,
 )
 from kerastok.graph.portable.automata import Stretches
 from kerastok.graph.portable.constants import CharacterTable, Table
 from kerastok.graph.portable.loops import if_any
-from kerastok.graph.portable.text import SEPARATOR, Text, code_points, text_bounds
+from kerastok.graph.portable.text import SEPARATOR, Source, Text, code_points, text_bounds
 
 
 class _Recipes:
@@ -58,7 +59,7 @@ class MapCharacters:
         self._recipe_of = CharacterTable(step.recipes, 0)
         self._recipes = _Recipes(step.bounds, step.items)
 
-    def __call__(self, text: Text, source: tf.Tensor) -> Text:
+    def __call__(self, text: Text, source: Source) -> Text:
         return self._recipes.apply(text, self._recipe_of(text.codes))
 
 
@@ -67,23 +68,28 @@ class ReplaceMatches:
         self._stretches = Stretches(step.automaton)
         self._recipes = _Recipes.of([ITSELF], [], _characters(step.content))
 
-    def __call__(self, text: Text, source: tf.Tensor) -> Text:
+    def __call__(self, text: Text, source: Source) -> Text:
         begins, selected = self._stretches(text)
         return self._recipes.apply(text, ints(selected) + ints(selected & following(begins, True)))
 
 
 class PrependText:
-    def __init__(self, step: tables.PrependText) -> None:
-        self._step = step
+    def __init__(self, step: tables.PrependText, skipped_on_resuming: bool) -> None:
+        self._step, self._skipped_on_resuming = step, skipped_on_resuming
         self._recipes = _Recipes.of([ITSELF], [*_characters(step.text), ITSELF])
 
-    def __call__(self, text: Text, source: tf.Tensor) -> Text:
+    def __call__(self, text: Text, source: Source) -> Text:
         wanted = run_begins(text.pieces) & text.plain()
         for code in self._step.unless.tolist():
             wanted &= tf.not_equal(text.codes, code)
         if self._step.first_only:
             before = tf.maximum(text.spans["starts"] - 1, 0)
-            wanted &= tf.equal(tf.gather(source, before), SEPARATOR)
+            wanted &= tf.equal(tf.gather(source.codes, before), SEPARATOR)
+        if self._skipped_on_resuming:
+            separates = tf.equal(text.codes, SEPARATOR)
+            resumed = tf.concat([[False], source.resumed, [False]], 0)
+            skips = tf.gather(resumed, count_through(separates))
+            wanted &= ~(skips if self._step.first_only else skips & previous(separates, False))
         return self._recipes.apply(text, ints(wanted))
 
 
@@ -91,7 +97,7 @@ class SpellBytes:
     def __init__(self, step: tables.SpellBytes) -> None:
         self._alphabet = Table(step.alphabet)
 
-    def __call__(self, text: Text, source: tf.Tensor) -> Text:
+    def __call__(self, text: Text, source: Source) -> Text:
         units, sources = utf8.encode(text.codes)
         spelled = self._alphabet(tf.minimum(units, 255))
         return text.take(sources, tf.where(units < SEPARATOR, spelled, units))
@@ -101,11 +107,11 @@ class TileSpans:
     def __init__(self, step: tables.TileSpans) -> None:
         pass
 
-    def __call__(self, text: Text, source: tf.Tensor) -> Text:
+    def __call__(self, text: Text, source: Source) -> Text:
         if "ends" not in text.spans:
             return text
         starts = text.spans["starts"]
-        _, text_ends = text_bounds(source, starts)
+        _, text_ends = text_bounds(source.codes, starts)
         ends = tf.where(run_ends(text.pieces), text_ends, following(starts, 0))
         ends = tf.where(text.plain(), ends, text.spans["ends"])
         return text._replace(spans={**text.spans, "ends": ends})
@@ -115,7 +121,7 @@ class SplitPieces:
     def __init__(self, step: tables.SplitPieces) -> None:
         self._stretches = Stretches(step.automaton)
 
-    def __call__(self, text: Text, source: tf.Tensor) -> Text:
+    def __call__(self, text: Text, source: Source) -> Text:
         begins, selected = self._stretches(text)
         text = text._replace(pieces=count_through(begins))
         return text.take(indices(~selected)) if self._stretches.can_select else text

@@ -47,10 +47,20 @@ class Found(NamedTuple):
     ids: tf.Tensor
     firsts: tf.Tensor
     lasts: tf.Tensor
+    gave_up: tf.Tensor | bool = False
 
 
-Step = Callable[[Text, tf.Tensor], Text]  # also takes the source
-Model = Callable[[Text], Found]
+class Source(NamedTuple):
+    """The codes before any step, and for each text whether it resumes another at a seam."""
+
+    codes: tf.Tensor
+    resumed: tf.Tensor
+    for_tflite: bool
+    quick: bool  # the text is short, and the model may give up on it in place of a rare branch
+
+
+Step = Callable[[Text, Source], Text]
+Model = Callable[[Text, Source], Found]
 
 
 def code_points(text: str) -> Ints:

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from kerastok.compile.tables import Strings
-from kerastok.graph.portable.arrays import positions, run_ends
+from kerastok.graph.portable.arrays import ints, positions, run_begins
 from kerastok.graph.portable.constants import CharacterTable, Table, numbering
 from kerastok.graph.portable.double_array import place
 from kerastok.graph.portable.loops import State, settle
@@ -64,18 +64,20 @@ class Trie:
         pieces: tf.Tensor,
         starts: tf.Tensor | None = None,
         roots: tf.Tensor | None = None,
+        few: bool = False,
     ) -> tf.Tensor:
         """The longest key inside its piece at each of `starts` (by default everywhere), or -1."""
         letters = self._letters(codes)
-        here = positions(codes)
-        onward = tf.where(run_ends(pieces), 0, here + 1)  # position 0 holds no letter
+        onward = tf.where(run_begins(pieces), 0, letters)  # no key has the letter 0
 
-        def step(at: tf.Tensor, nodes: tf.Tensor) -> tuple[tf.Tensor, State]:
+        def step(
+            at: tf.Tensor, nodes: tf.Tensor, letters: tf.Tensor = onward
+        ) -> tuple[tf.Tensor, State]:
             children = tf.bitwise.bitwise_xor(self._bases(nodes), tf.gather(letters, at))
-            moved = tf.equal(self._parents(children), nodes)
-            at = tf.where(moved, tf.gather(onward, at), at)
-            return moved, (at, tf.where(moved, children, nodes))
+            fits = tf.equal(self._parents(children), nodes)
+            moved = ints(fits)
+            return moved, (at + moved, tf.where(fits, children, nodes))
 
-        starts = here if starts is None else starts
-        _, nodes = settle(step, (starts, tf.zeros_like(starts) if roots is None else roots))
-        return self._longest(nodes)
+        starts = positions(codes) if starts is None else starts
+        _, lanes = step(starts, tf.zeros_like(starts) if roots is None else roots, letters)
+        return self._longest(settle(step, lanes, few)[1])

@@ -1,4 +1,8 @@
-"""Unigram: the best path through all words at once, one character position per round."""
+"""Unigram: the path of tokens with the best sum of scores through each word.
+
+The reference adds floats from the left, and their rounding decides ties. Most words have a clear
+winner, which rough sums find in a few rounds. Only the others are added up as the reference does.
+"""
 
 import functools
 
@@ -14,14 +18,17 @@ from kerastok.graph.portable.arrays import (
     keep,
     positions,
     previous,
+    put,
     run_begins,
     run_ends,
     scatter,
+    tally,
 )
 from kerastok.graph.portable.constants import Table
-from kerastok.graph.portable.loops import State, collect, follow, if_any, loop
+from kerastok.graph.portable.loops import State, collect, follow, if_any, loop, rarely
+from kerastok.graph.portable.rough_paths import RoughPaths
 from kerastok.graph.portable.sums import FloatSums, IntegerSums, Sums
-from kerastok.graph.portable.text import SEPARATOR, Found, Text, with_finished
+from kerastok.graph.portable.text import SEPARATOR, Found, Source, Text, with_finished
 from kerastok.graph.portable.trie import Trie, as_keys
 
 BLOCK_CELLS = 1 << 12  # positions per block, over all words
@@ -41,6 +48,7 @@ class Unigram:
         self._lengths = Table([*map(len, keys), 1])
         used = np.diff(model.tokens.bounds) > 0
         self._scores = np.append(np.where(used, model.scores, 0.0), model.unknown_score)
+        self._rough = RoughPaths(self._lengths, self._shorter, self._scores, model.single_precision)
         self._fallback = Table(model.fallback)
         name = keys[model.unknown_id] if model.unknown_id < len(keys) else ""
         self._name_length = len(name)
@@ -54,31 +62,38 @@ class Unigram:
     def _integer_sums(self) -> Sums:
         return IntegerSums(self._scores)
 
-    def __call__(self, text: Text) -> Found:
-        single = self._model.single_precision
-        return self._tokenize(text, self._float_sums if single else self._integer_sums)
-
-    def in_floats(self, text: Text) -> Found:
-        """The same tokens sooner, with float64, which TFLite lacks."""
-        return self._tokenize(text, self._float_sums)
-
-    def _tokenize(self, text: Text, sums: Sums) -> Found:
+    def __call__(self, text: Text, source: Source) -> Found:
         model, begins = self._model, run_begins(text.pieces)
-        longest = self._trie.longest(text.codes, text.pieces)
+        longest = self._trie.longest(text.codes, text.pieces, few=source.quick)
         longest = tf.where(longest < 0, self._unknown, longest)
-        word_lasts = indices(run_ends(text.pieces))
-        winners = self._winners(longest, indices(begins), word_lasts, sums)
+        entries, on_path, doubtful = self._rough(longest, begins)
 
-        starts = positions(winners) + 1 - self._lengths(winners)
-        on_path = follow(tf.where(tf.gather(begins, starts), 0, starts - 1), word_lasts)
-        ids, firsts = keep(
-            on_path, tf.where(winners < self._unknown, winners, model.unknown_id), starts
-        )
+        def exactly() -> State:
+            in_floats = model.single_precision or not source.for_tflite  # TFLite has no float64
+            sums = self._float_sums if in_floats else self._integer_sums
+            bounds = indices(begins), indices(run_ends(text.pieces))
+            words = count_through(begins) - 1
+            redone = tally(keep(doubtful, words)[0], tf.size(bounds[0])) > 0
+            firsts, lasts = keep(redone, *bounds)
+            winners = self._winners(longest, firsts, lasts, sums)
+            starts = positions(winners) + 1 - self._lengths(winners)
+            jumps = tf.where(tf.gather(begins, starts), 0, starts - 1)
+            ends = follow(jumps, tally(lasts, tf.size(jumps)) > 0)
+            starts, winners = keep(ends, starts, winners)
+            path = (on_path & ~tf.gather(redone, words)) | (tally(starts, tf.size(jumps)) > 0)
+            return put(entries, starts, winners), path
+
+        in_doubt = tf.reduce_any(doubtful)
+        if not source.quick:
+            entries, on_path = rarely(in_doubt, exactly, (entries, on_path), source.for_tflite)
+        firsts = indices(on_path)
+        ids = tf.gather(entries, firsts)
+        ids = tf.where(ids < self._unknown, ids, model.unknown_id)
         unknown = tf.equal(ids, model.unknown_id)
         fused = unknown & previous(unknown, False) & ~tf.gather(begins, firsts)
         ids, firsts = keep(~fused, ids, firsts)
         codes = tf.gather(text.codes, firsts)
-        found = Found(with_finished(ids, codes), firsts, following(firsts, 1) - 1)
+        found = Found(with_finished(ids, codes), firsts, following(firsts, 1) - 1, in_doubt)
         if not len(model.fallback):
             return found
         named = tf.equal(found.lasts - firsts + 1, self._name_length)
@@ -93,9 +108,9 @@ class Unigram:
         spelled = tf.gather(spelled, tokens)
         codes, tokens = keep(begins | spelled, tf.where(spelled, text.codes, SEPARATOR), tokens)
         units, at = utf8.encode(codes)
-        ids, firsts, lasts = (tf.gather(column, tf.gather(tokens, at)) for column in found)
+        ids, firsts, lasts = (tf.gather(column, tf.gather(tokens, at)) for column in found[:3])
         ids = tf.where(units < SEPARATOR, self._fallback(tf.minimum(units, 255)), ids)
-        return Found(ids, firsts, lasts)
+        return Found(ids, firsts, lasts, found.gave_up)
 
     def _winners(
         self, longest: tf.Tensor, firsts: tf.Tensor, lasts: tf.Tensor, sums: Sums
@@ -146,7 +161,7 @@ class Unigram:
         leaders = tf.fill([words, width], self._unknown)
         rows = leaders, *sums.start([words, 1])[0], *sums.start([words, width])[1]
         at, winners = collect(lambda at, *_: tf.size(at) > 0, block, (firsts, lasts, *rows), 2)
-        return scatter(at, winners, tf.size(longest))
+        return scatter(at, winners - self._unknown, tf.size(longest)) + self._unknown
 
     def _entries(self, longest: tf.Tensor, width: tf.Tensor) -> tf.Tensor:
         """[positions, width]: the entry of each length that starts at a position."""

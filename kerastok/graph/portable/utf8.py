@@ -8,6 +8,7 @@ from kerastok.graph.portable.arrays import (
     following,
     indices,
     ints,
+    is_one_row,
     positions,
     previous,
     tally,
@@ -29,7 +30,7 @@ _MARKERS = [0, 0, 0xC0, 0xE0, 0xF0]  # by size
 
 def separated(data: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:
     """The values of `data` as int32, with a SEPARATOR before each row and after the last."""
-    if row_splits.shape[0] == 2:
+    if is_one_row(row_splits):
         return tf.concat([[SEPARATOR], ints(data), [SEPARATOR]], 0)
     size = tf.size(data) + tf.size(row_splits)
     is_data = tf.equal(tally(row_splits + positions(row_splits), size), 0)

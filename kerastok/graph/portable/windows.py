@@ -5,8 +5,8 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from kerastok.definition import Side
+from kerastok.graph.portable.arrays import expand
 from kerastok.graph.portable.failures import require
-from kerastok.graph.portable.rows import row_ids
 from kerastok.kernel.layout import Truncation
 
 
@@ -52,6 +52,7 @@ def _kept_lengths(lengths: list[tf.Tensor], room: int, truncation: Truncation) -
         (whole < room) | (first + second <= room),
         f'With truncation="{truncation}", the other text alone fills the {room} tokens that a '
         'pair has room for. Raise sequence_length, or use truncation="longest_first".',
+        sizes=(tf.reduce_max(whole), max(room - 1, 0)),
     )
     return [kept, whole] if truncation == "only_first" else [whole, kept]
 
@@ -70,6 +71,7 @@ def _slide(
             (keep > stride) | (keep >= length),
             f"A text of a pair has room for no more tokens than stride={stride}, so its windows "
             "can't advance. Lower stride, or raise sequence_length.",
+            sizes=(stride + 1, tf.reduce_min(tf.where(keep < length, keep, stride))),
         )
         steps.append(step)
         counts.append(1 + (length - keep + step - 1) // step)
@@ -91,9 +93,7 @@ def _enumerate_windows(counts: list[tf.Tensor]) -> tuple[tf.Tensor, list[tf.Tens
     A pair gets every combination. Those of the first text's first window come last, but for (0, 0).
     """
     totals = counts[0] if len(counts) == 1 else counts[0] * counts[1]
-    splits = tf.concat([[0], tf.cumsum(totals)], 0)
-    samples = row_ids(splits)
-    number = tf.range(splits[-1]) - tf.gather(splits, samples)
+    samples, number = expand(totals)
     if len(counts) == 1:
         return samples, [number]
     width, total = tf.gather(counts[1], samples), tf.gather(totals, samples)

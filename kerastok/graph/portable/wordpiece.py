@@ -11,10 +11,11 @@ from kerastok.graph.portable.arrays import (
     ints,
     positions,
     run_begins,
+    scatter,
 )
 from kerastok.graph.portable.constants import Table
 from kerastok.graph.portable.loops import follow
-from kerastok.graph.portable.text import Found, Text, with_finished
+from kerastok.graph.portable.text import Found, Source, Text, with_finished
 from kerastok.graph.portable.trie import Trie, as_keys
 
 
@@ -28,20 +29,19 @@ class WordPiece:
         )
         self._lengths = Table([0, *map(len, keys)])
 
-    def __call__(self, text: Text) -> Found:
+    def __call__(self, text: Text, source: Source) -> Found:
         begins = run_begins(text.pieces)
-        tokens = self._trie.longest(text.codes, text.pieces, roots=ints(begins))
+        tokens = self._trie.longest(text.codes, text.pieces, roots=ints(begins), few=source.quick)
         lengths = self._lengths(tokens + 1) - tf.where(begins, 0, self._prefix_length)
         stuck = tokens < 0
         ends = tf.where(stuck, 0, positions(tokens) + lengths)
-        on_path = follow(tf.where(tf.gather(begins, ends), 0, ends), indices(begins))
+        on_path = follow(tf.where(tf.gather(begins, ends), 0, ends), begins)
 
-        words, size = count_through(begins) - 1, tf.size(tokens)
-        weights = utf8.sizes(text.codes) if self._model.length_in_bytes else tf.ones_like(words)
-        slots = tf.reshape(words, [-1, 1])
-        too_long = tf.scatter_nd(slots, weights, [size]) > self._model.max_length
-        failed = tf.scatter_nd(slots, ints(on_path & stuck), [size]) > 0
-        unknown = tf.gather(too_long | failed, words)
+        # A word that gets stuck weighs more than the longest that is allowed.
+        limit, words = self._model.max_length, count_through(begins)
+        weights = utf8.sizes(text.codes) if self._model.length_in_bytes else 1
+        weights = tf.where(on_path & stuck, limit + 1, weights)
+        unknown = tf.gather(scatter(words, weights, tf.size(words) + 1), words) > limit
 
         firsts = indices(begins | (on_path & ~unknown))
         ids = with_finished(tf.where(unknown, self._model.unknown_id, tokens), text.codes)

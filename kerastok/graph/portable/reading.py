@@ -1,0 +1,248 @@
+"""Reads long texts part by part, so that time follows the ids that are kept and memory stays low.
+
+For 3 ids of "one two three four five", a round may take the bytes "one two thr". It backs up to
+the last seam in them (see `kernel/seams.py`), and tokenizes "one two". That is one id short, so
+the next round goes on from there, with " three four".
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from kerastok.compile import tables
+from kerastok.graph.interface import ByteTexts, Tokens, Unit
+from kerastok.graph.portable import texts as raw
+from kerastok.graph.portable import utf8
+from kerastok.graph.portable.arrays import (
+    count_through,
+    differences,
+    ints,
+    is_one_row,
+    positions,
+    previous,
+    ranges,
+    row_ids,
+    splits_of,
+    splits_of_one,
+)
+from kerastok.graph.portable.constants import CharacterTable, Table
+from kerastok.graph.portable.encoder import Encoded
+from kerastok.graph.portable.loops import State, loop, rarely
+from kerastok.graph.portable.text import SEPARATOR
+from kerastok.kernel.seams import PLANE, Seam, Seams
+
+BYTES_PER_ID = 5  # a first guess, which suits prose
+SPARE_BYTES = 32
+QUICK_BYTES = 1024
+PART_BYTES = 1 << 15  # tokenizing takes a few hundred bytes of memory for each of these
+MOST_PARTS = 64  # each round copies the ids so far, so a huge text has larger parts
+
+_RANK = 1 << 29  # a seam's kind and its position share one int32
+
+# Tokenizes parts of texts, and is told which of them resume at a seam, and whether it may
+# give up to be quick.
+Tokenize = Callable[[raw.Texts, tf.Tensor, bool], Encoded]
+
+
+@dataclass(frozen=True)
+class Need:
+    """How much of each text must be read: `count` ids from one end, or by default all.
+
+    With `compares`, the batch's halves are pairs, and the counts must show which text is longer.
+    """
+
+    count: int | None = None
+    from_end: bool = False
+    compares: bool = False
+
+
+class SeamFinder:
+    def __init__(self, seams: Seams) -> None:
+        def table(groups: np.ndarray) -> CharacterTable:
+            dense = np.pad(groups + 1, (0, tables.CODE_POINTS - PLANE))
+            return CharacterTable(tables.CodePointTable.from_dense(dense), 0)
+
+        self.best = Seam(seams.kinds.max())
+        self._rows, self._columns = table(seams.rows), table(seams.columns)
+        self._width = seams.kinds.shape[1] + 1
+        self._kinds = Table(np.pad(seams.kinds, (1, 0)))
+
+    def __call__(self, texts: ByteTexts, enough: Seam, first: bool) -> tuple[tf.Tensor, tf.Tensor]:
+        """The kind and the byte position of each text's last, or `first`, seam of the best kind.
+
+        No kind counts as better than `enough`.
+        """
+        codes, at = utf8.decode(utf8.separated(*texts))
+        kinds = self._kinds(previous(self._rows(codes), 0) * self._width + self._columns(codes))
+        ranks = tf.minimum(kinds, int(enough)) * _RANK + (_RANK - 1 - at if first else at)
+        splits = texts.row_splits
+        rows = count_through(codes >= SEPARATOR) - 1
+        best = tf.math.unsorted_segment_max(ranks, rows, tf.size(splits))
+        at = _RANK - 1 - best % _RANK if first else best % _RANK
+        return (best // _RANK)[:-1], (at - splits - positions(splits) - 1)[:-1]
+
+
+class _Progress(NamedTuple):
+    """A value for each text."""
+
+    read: tf.Tensor  # bytes
+    reach: tf.Tensor  # the bytes to take next, or 0 when it is done
+    ids: tf.Tensor  # how many it has so far
+    characters: tf.Tensor
+    words: tf.Tensor
+
+
+class Reading:
+    """One call's loop. It goes on after seams of the kind `resumes_at`, and may end at any."""
+
+    def __init__(
+        self,
+        tokenize: Tokenize,
+        finder: Callable[[], SeamFinder],
+        need: Need,
+        unit: Unit | None,
+        resumes_at: Seam | None,
+    ) -> None:
+        self._tokenize, self._finder, self._need, self._unit = tokenize, finder, need, unit
+        self._resumes_at = resumes_at
+        wanted = PART_BYTES if need.count is None else need.count * BYTES_PER_ID + SPARE_BYTES
+        self._first_reach = min(wanted, PART_BYTES)
+
+    def __call__(self, texts: raw.Texts) -> Tokens:
+        """Short texts are tokenized outside the loop, which would take half as long again."""
+        for_tflite, sizes = isinstance(texts, ByteTexts), raw.sizes(texts)
+        limit = _stretched(self._first_reach)
+        if for_tflite and not is_one_row(texts.row_splits):
+            return self._in_rounds(texts)  # the converter copies the tokenizer's ops for each use
+        too_long = tf.reduce_max(sizes) > (min(limit, QUICK_BYTES) if for_tflite else limit)
+        short = raw.parts(texts, tf.zeros_like(sizes), tf.where(too_long, 0, sizes))
+        tokens, _, gave_up = self._tokenize(short, sizes < 0, for_tflite)
+        count = 5 if self._unit else 2
+        found = rarely(
+            too_long | gave_up, lambda: self._in_rounds(texts)[:count], tokens[:count], for_tflite
+        )
+        if not for_tflite:
+            return Tokens(*found)
+        # LiteRT can't hand out a loop's empty result, so it passes an op that changes nothing.
+        ids, *offsets = (tf.maximum(column, -1) for column in (found[0], *found[2:]))
+        return Tokens(ids, splits_of_one(ids), *offsets)
+
+    def _in_rounds(self, texts: raw.Texts) -> Tokens:
+        one_row = isinstance(texts, ByteTexts) and is_one_row(texts.row_splits)
+        sizes, from_end = raw.sizes(texts), self._need.from_end
+
+        def advance(progress: _Progress, runs: State, columns: State) -> tuple[State, ...]:
+            taken, resumable = self._next_parts(texts, sizes, progress)
+            begins = sizes - progress.read - taken if from_end else progress.read
+            tokens, extents, _ = self._tokenize(raw.parts(texts, begins, taken), begins > 0, False)
+            new = [tokens.ids, *self._offsets(tokens, begins, progress)]
+            found = differences(tokens.row_splits)
+            progress, kept = self._after(progress, sizes, taken, resumable, found, extents)
+            if one_row:
+                new = [tf.slice(column, [0], kept) for column in new]
+                pairs = zip(*((new, columns) if from_end else (columns, new)), strict=True)
+                return progress, runs, tuple(tf.concat(pair, 0) for pair in pairs)
+            starts = tokens.row_splits[:-1] + tf.size(columns[0])
+            pairs = zip((*runs, *columns), (starts, kept, *new), strict=True)
+            joined = tuple(tf.concat(pair, 0) for pair in pairs)
+            return progress, joined[:2], joined[2:]
+
+        def body(rounds: tf.Tensor, *state: tf.Tensor) -> State:
+            progress, runs, columns = advance(_Progress(*state[:5]), state[5:7], state[7:])
+            return rounds + 1, *progress, *runs, *columns
+
+        zeros, empty = tf.zeros_like(sizes), tf.zeros([0], tf.int32)
+        progress = _Progress(zeros, zeros + self._first_reach, zeros, zeros, zeros)
+        rounds, *state = loop(
+            lambda _rounds, _read, reach, *_: tf.reduce_any(reach > 0),
+            body,
+            (0, *progress, *[empty] * (6 if self._unit else 3)),
+        )
+        progress, runs, columns = _Progress(*state[:5]), state[5:7], state[7:]
+        if one_row:
+            return Tokens(columns[0], splits_of_one(columns[0]), *columns[1:])
+
+        def by_text(values: tf.Tensor) -> tf.Tensor:
+            by_round = tf.reshape(values, [rounds, tf.size(sizes)])
+            return tf.reshape(tf.transpose(by_round[::-1] if from_end else by_round), [-1])
+
+        at = ranges(*map(by_text, runs))
+        ids, *offsets = (tf.gather(column, at) for column in columns)
+        return Tokens(ids, splits_of(progress.ids), *offsets)
+
+    def _next_parts(self, texts: raw.Texts, sizes: tf.Tensor, progress: _Progress) -> State:
+        """How many bytes of each text to tokenize now, and whether reading can go on after them."""
+        read, reach, from_end = progress.read, progress.reach, self._need.from_end
+        left = sizes - read
+        whole = left <= _stretched(reach)
+        too_long = ~whole & (reach > 0)
+        taken = tf.where(whole, left, 0)
+
+        def to_seams() -> State:
+            width = tf.where(too_long, reach // 8 + SPARE_BYTES * 3 // 4, 0)
+            begins = tf.where(too_long, left - reach if from_end else read + reach - width, 0)
+            ends = raw.to_bytes(raw.parts(texts, begins, width))
+            kinds, at = self._finder()(ends, self._resumes_at or Seam.STOP, first=from_end)
+            resumable = kinds >= int(self._resumes_at) if self._resumes_at else whole
+            usable = resumable if from_end or self._need.count is None else kinds > 0
+            part = left - begins - at if from_end else begins + at - read
+            return tf.where(too_long & usable, part, taken), resumable | whole
+
+        for_tflite = isinstance(texts, ByteTexts)
+        return rarely(tf.reduce_any(too_long), to_seams, (taken, whole), for_tflite)
+
+    def _offsets(self, tokens: Tokens, begins: tf.Tensor, progress: _Progress) -> list[tf.Tensor]:
+        """The parts' starts, ends and words, counted from the start of their texts."""
+        if not self._unit:
+            return []
+        shifts = [begins if self._unit == "byte" else progress.characters, progress.words]
+        if not is_one_row(tokens.row_splits):
+            rows = row_ids(tokens.row_splits)
+            shifts = [tf.gather(shift, rows) for shift in shifts]
+        return [tokens.starts + shifts[0], tokens.ends + shifts[0], tokens.words + shifts[1]]
+
+    def _after(
+        self,
+        progress: _Progress,
+        sizes: tf.Tensor,
+        taken: tf.Tensor,
+        resumable: tf.Tensor,
+        found: tf.Tensor,
+        extents: State,
+    ) -> tuple[_Progress, tf.Tensor]:
+        """The progress after a round, and how many of the ids that it `found` are kept."""
+        need, ids = self._need, progress.ids + found
+        done = at_end = tf.equal(progress.read + taken, sizes)
+        reach = tf.maximum(sizes // MOST_PARTS, PART_BYTES)
+        if need.count is not None:
+            enough = ids >= need.count
+            if need.compares:
+                enough &= _of_partners(at_end) & (ids > _of_partners(ids))
+            done |= enough
+            # Twice what the missing ids should take, at the rate of the last part.
+            missing = tf.where(ids < need.count, need.count - ids, ids)
+            rate = taken // tf.maximum(found, 1) + 1
+            guess = tf.minimum(missing, 1 << 14) * tf.minimum(rate, 1 << 14) * 2 + SPARE_BYTES
+            reach = tf.minimum(reach, guess)
+        # A part that can't be resumed after, and is not enough, is read again with more.
+        keeps = ints(done | resumable)
+        reach = tf.where(taken * keeps > 0, reach, tf.minimum(progress.reach, 1 << 28) * 4)
+        characters, words = progress.characters, progress.words
+        if extents:
+            characters, words = characters + extents[0] * keeps, words + extents[1] * keeps
+        read, kept = progress.read + taken * keeps, found * keeps
+        reach = tf.where(done, 0, reach)
+        return _Progress(read, reach, progress.ids + kept, characters, words), kept
+
+
+def _stretched(reach: tf.Tensor | int) -> tf.Tensor | int:
+    """A text that ends within this many bytes is not worth a search for a seam."""
+    return reach + reach // 4
+
+
+def _of_partners(values: tf.Tensor) -> tf.Tensor:
+    half = tf.size(values) // 2
+    return tf.concat([values[half:], values[:half]], 0)

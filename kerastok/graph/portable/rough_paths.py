@@ -1,0 +1,106 @@
+"""Unigram's best paths by rough sums, with the places where those can't be trusted.
+
+Every token in the text is an edge from its start to its end. A position's best sum is the highest
+of an edge's score plus the best sum at its end, and all positions improve theirs together until
+none changes. In "tea", round one finds "a", "ea" and "tea", and round two tries "te" + "a". So a
+word takes about as many rounds as it has tokens.
+
+If a second edge comes close to the best one, as "." + ".." does to ".." + ".", then rounding
+decides between them, and the position is doubtful.
+"""
+
+import math
+
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+
+from kerastok.graph.portable.arrays import (
+    differences,
+    indices,
+    ints,
+    keep,
+    positions,
+    scatter,
+    tally,
+)
+from kerastok.graph.portable.constants import Table
+from kerastok.graph.portable.loops import State, follow, loop
+
+ROUNDS = 24  # a position that still changes then is doubtful
+MOST_EDGES = 24  # and so is every position, if one starts more edges
+
+_LARGEST_SCORE = (1 << 29) // (ROUNDS + 1)
+_NO_PATH = -(1 << 30)
+
+
+class RoughPaths:
+    """`shorter` leads from an entry to the next at its place. The last entry is the unknown one."""
+
+    def __init__(
+        self, lengths: Table, shorter: Table, scores: NDArray[np.float64], single_precision: bool
+    ) -> None:
+        self._lengths, self._shorter, self._unknown = lengths, shorter, len(scores) - 1
+        self._scores = Table(np.round(scores / (np.abs(scores).max() or 1) * _LARGEST_SCORE))
+        # What each character of a word may add to the error of the reference's additions.
+        self._drift = 4 * _LARGEST_SCORE * 2.0 ** (-24 if single_precision else -53)
+
+    def __call__(self, longest: tf.Tensor, begins: tf.Tensor) -> State:
+        """The best entry at each position, which positions the path takes, and the doubtful."""
+        size, here = tf.size(longest), positions(longest)
+        # Every path passes a place that no token lies across, so the rounds may start from there.
+        crossed = tally(here + self._lengths(longest), size + 1)
+        joints = tf.equal(tf.cumsum(crossed), tf.range(size + 1))
+        starts, entries, cut_short = self._edges(here, longest)
+        ends = starts + self._lengths(entries)
+        ends = tf.where(tf.gather(joints, ends), 0, ends)
+        scores = tf.where(starts > 0, self._scores(entries), 0)  # position 0 keeps the sum 0
+
+        def improve(rounds: tf.Tensor, best: tf.Tensor, _changed: tf.Tensor) -> State:
+            for _ in range(2):
+                old = best
+                best = tf.math.unsorted_segment_max(scores + tf.gather(best, ends), starts, size)
+            return rounds + 2, best, tf.not_equal(best, old)
+
+        _, best, changed = loop(
+            lambda rounds, _, changed: (rounds < ROUNDS) & tf.reduce_any(changed),
+            improve,
+            (0, tf.where(here > 0, _NO_PATH, 0), begins),
+        )
+        losses = tf.gather(best, starts) - (scores + tf.gather(best, ends))
+        close = losses <= self._margin(joints, begins)
+        winners = tf.where(close, entries, self._unknown)
+        winners = tf.math.unsorted_segment_min(winners, starts, size)
+        jumps = here + self._lengths(winners)
+        on_path = follow(tf.where(tf.gather(joints, jumps), 0, jumps), joints[:-1])
+        tied = scatter(starts, ints(close), size) > 1
+        return winners, on_path, (tied & on_path) | changed | cut_short
+
+    def _edges(self, here: tf.Tensor, longest: tf.Tensor) -> State:
+        """The start and the entry of each edge, and whether some are missing."""
+
+        def shorten(rounds: tf.Tensor, at: tf.Tensor, new: tf.Tensor, *edges: tf.Tensor) -> State:
+            at, new = keep(self._lengths(new) > 1, at, new)
+            new = self._shorter(new)
+            return rounds + 1, at, new, tf.concat([edges[0], at], 0), tf.concat([edges[1], new], 0)
+
+        _, left, _, starts, entries = loop(
+            lambda rounds, at, *_: (rounds < MOST_EDGES) & (tf.size(at) > 0),
+            shorten,
+            (0, here, longest, here, longest),
+        )
+        return starts, entries, tf.size(left) > 0
+
+    def _margin(self, joints: tf.Tensor, begins: tf.Tensor) -> tf.Tensor:
+        """The most by which two paths' rough sums can mislead.
+
+        Between two joints a path has at most a token for each character. Each is off by half a
+        unit here, and in the reference by the rounding of a sum as large as the whole word's.
+        """
+        tokens, characters = (
+            tf.reduce_max(differences(indices(tf.concat([marks, [True]], 0))))
+            for marks in (joints, begins)
+        )
+        spans = characters // min(max(int(1 / self._drift), 1), 1 << 30) + 1
+        error = tf.cast(spans, tf.int64) * math.ceil(self._drift) + 1
+        return ints(tf.minimum(tf.cast(tokens, tf.int64) * error, 1 << 30))

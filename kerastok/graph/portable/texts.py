@@ -1,0 +1,103 @@
+"""A batch of raw texts: a string vector, or for TFLite, which can't read one, `ByteTexts`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from kerastok.graph.interface import ByteTexts
+from kerastok.graph.portable.arrays import (
+    differences,
+    ints,
+    is_one_row,
+    positions,
+    ranges,
+    row_ids,
+    splits_of,
+    splits_of_one,
+)
+from kerastok.limits import MAX_TEXT_BYTES
+
+Texts = tf.Tensor | ByteTexts
+
+
+def as_tensors(texts: Texts) -> Texts:
+    if isinstance(texts, ByteTexts):
+        return ByteTexts(tf.convert_to_tensor(texts.data, tf.uint8), ints(texts.row_splits))
+    return tf.convert_to_tensor(texts, tf.string)
+
+
+def sizes(texts: Texts) -> tf.Tensor:
+    if isinstance(texts, ByteTexts):
+        return differences(texts.row_splits)
+    return tf.strings.length(texts)
+
+
+def within_limit(texts: Texts) -> Texts:
+    if isinstance(texts, ByteTexts):
+        return texts
+    total = tf.reduce_sum(tf.cast(sizes(texts), tf.int64) + 1) - 1
+    message = [
+        "The batch has",
+        total,
+        f"bytes, and the portable engine takes at most {MAX_TEXT_BYTES}. Use smaller batches.",
+    ]
+    with tf.control_dependencies(
+        [tf.raw_ops.Assert(condition=total <= MAX_TEXT_BYTES, data=message)]
+    ):
+        return tf.identity(texts)
+
+
+def to_bytes(texts: Texts) -> ByteTexts:
+    if isinstance(texts, ByteTexts):
+        return texts
+    data = tf.io.decode_raw(tf.strings.reduce_join(texts, axis=0), tf.uint8)
+    return ByteTexts(data, splits_of(sizes(texts)))
+
+
+def to_strings(texts: ByteTexts) -> tf.Tensor:
+    characters = tf.gather([bytes([byte]) for byte in range(256)], ints(texts.data))
+    rows = row_ids(texts.row_splits)
+    return tf.strings.unsorted_segment_join(characters, rows, tf.size(texts.row_splits) - 1)
+
+
+def parts(texts: Texts, begins: tf.Tensor, counts: tf.Tensor) -> Texts:
+    """`counts` bytes of each text, from its byte `begins`."""
+    if not isinstance(texts, ByteTexts):
+        return tf.strings.substr(texts, begins, counts)
+    if is_one_row(texts.row_splits):
+        data = tf.slice(texts.data, begins, counts)
+        return ByteTexts(data, splits_of_one(data))
+    at = ranges(texts.row_splits[:-1] + begins, counts)
+    return ByteTexts(tf.gather(texts.data, at), splits_of(counts))
+
+
+def chained(batches: Sequence[Texts]) -> Texts:
+    """One batch with the texts of all."""
+    if len(batches) == 1:
+        return batches[0]
+    if not isinstance(batches[0], ByteTexts):
+        return tf.concat(batches, 0)
+    data, row_splits = zip(*batches, strict=True)
+    return ByteTexts(tf.concat(data, 0), chained_splits(row_splits))
+
+
+def chained_splits(row_splits: Sequence[tf.Tensor]) -> tf.Tensor:
+    return splits_of(tf.concat([differences(splits) for splits in row_splits], 0))
+
+
+def after(prefix: str, texts: Texts) -> Texts:
+    """Each text with `prefix` before it."""
+    if not prefix:
+        return texts
+    if not isinstance(texts, ByteTexts):
+        return tf.strings.join([prefix, texts])
+    front, splits = np.frombuffer(prefix.encode(), np.uint8), texts.row_splits
+    data = tf.concat([front, texts.data], 0)
+    if is_one_row(splits):
+        return ByteTexts(data, splits_of_one(data))
+    row_splits = splits + positions(splits) * len(front)
+    rows = row_ids(row_splits)
+    nth = positions(rows) - tf.gather(row_splits, rows)
+    at = tf.where(nth < len(front), nth, nth + tf.gather(splits, rows))
+    return ByteTexts(tf.gather(data, at), row_splits)

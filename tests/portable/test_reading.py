@@ -1,0 +1,136 @@
+"""Texts that are read in parts, or only in part, give the tokens of the whole text."""
+
+import dataclasses
+import itertools
+import random
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kerastok import definition as d
+from kerastok.graph.portable import reading
+from kerastok.kernel.layout import FIELDS, MODEL_FIELDS, Layout
+from kerastok.kernel.seams import PLANE, Seam, find_seams
+from tests import data
+from tests.portable import generating
+from tests.portable.support import Engines, byte_texts, needs_kernel, real, rows, thorough, untraced
+
+pytestmark = needs_kernel
+
+OFFSETS = [("token_ids", "starts", "ends"), FIELDS]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_parts():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(reading, "PART_BYTES", 48)
+        patch.setattr(reading, "BYTES_PER_ID", 1)
+        yield
+
+
+def uncut(engines, sides, layout, fields, unit):
+    """The kernel's first window, for which it tokenizes all of each text."""
+    whole = dataclasses.replace(layout, length=None)
+    counts = engines.native.encode(sides[0], (*sides, None)[1], whole, ("sequence_ids",), unit)
+    lengths = np.stack([(counts["sequence_ids"] == side).sum(1) for side in (0, 1)], 1)
+    every = engines.native.encode(sides[0], (*sides, None)[1], whole, FIELDS, unit)
+    expected = {field: [] for field in fields if field != "sample_index"}
+    for row, (first, second) in enumerate(lengths.tolist()):
+        kept = [first, second]
+        while sum(kept) > layout.room:  # of equals, the text that was shorter gives way
+            kept[kept[1] > kept[0] or (kept[0] == kept[1] and first > second)] -= 1
+        keeps = every["padding_mask"][row].copy()
+        for side, count in enumerate(kept):
+            (at,) = np.nonzero(every["sequence_ids"][row] == side)
+            keeps[at[count:] if layout.truncation_side == "right" else at[: len(at) - count]] = (
+                False
+            )
+        for field, values in expected.items():
+            values.append(every[field][row][keeps].tolist())
+    return expected
+
+
+def check_parts(engines, make_text, draw):
+    def batch(count):
+        return [make_text() for _ in range(count)]
+
+    form = draw.choice([byte_texts, lambda texts: tf.constant(texts, tf.string)])
+    unit = draw.choice([None, None, "byte", "char"])
+    with untraced():
+        engines.check(batch(draw.choice([1, 4])), unit=unit, as_bytes=form is byte_texts)
+        for count in (1, 6):
+            sides = [batch(count) for _ in range(draw.choice([1, 2]))]
+            slots = (d.TokenSlot(1), d.TextSlot(0), d.TextSlot(1, 1))[: len(sides) + 1]
+            side = draw.choice(["right", "left"])
+            layout = Layout(slots, draw.choice([1, 2, 5, 10, 31, 60]), 0, truncation_side=side)
+            fields = draw.choice(OFFSETS) if unit else MODEL_FIELDS
+            asked = (*fields, "padding_mask")
+            found = engines.portable.encode([*map(form, sides)], layout, asked, unit=unit)
+            mask = found["padding_mask"].numpy()
+            for field, expected in uncut(engines, sides, layout, fields, unit or "byte").items():
+                ours = [
+                    row[kept].tolist() for row, kept in zip(found[field].numpy(), mask, strict=True)
+                ]
+                assert ours == expected, (field, layout, sides)
+
+
+def check_generated(seed):
+    draw = random.Random(seed)
+    definition = dataclasses.replace(
+        generating.definition(draw), prefix=draw.choice(["", "", "a é"])
+    )
+    check_parts(
+        Engines(definition), lambda: b"".join(generating.text(draw) for _ in range(6)), draw
+    )
+
+
+@settings(max_examples=4)
+@given(st.integers(0, 2**32))
+def test_generated_tokenizers(seed):
+    check_generated(seed)
+
+
+@pytest.mark.parametrize(
+    "seeds", [thorough(range(8)), pytest.param(range(8, 200), marks=pytest.mark.slow)]
+)
+def test_more_generated_tokenizers(seeds):
+    for seed in seeds:
+        check_generated(seed)
+        check_seams(seed)
+
+
+@pytest.mark.parametrize("name", ["gpt2", "bert", "t5", thorough("llama2"), thorough("roberta")])
+def test_real_tokenizers(name):
+    draw = random.Random(0)
+    parts = [*data.TRICKY, "[MASK]", "<|endoftext|>", "</s>", " " * 90, "aGVsbG8+d29yQz/xZJk3" * 5]
+    for _ in range(2):
+        check_parts(real(name), lambda: "".join(draw.choices(parts, k=draw.randrange(99))), draw)
+
+
+def check_seams(seed):
+    """Both sides of every seam, on the kernel alone."""
+    draw = random.Random(seed)
+    engines = Engines(generating.definition(draw))
+    seams = find_seams(engines.compiled.encode)
+    texts = [generating.text(draw).decode("utf-8", "replace") for _ in range(30)]
+    places = [
+        (text, at)
+        for text in texts
+        for at, (x, y) in enumerate(itertools.pairwise(map(ord, text)), 1)
+        if max(x, y) < PLANE and seams.kinds[seams.rows[x], seams.columns[y]] >= Seam.STOP
+    ]
+    wholes, starts = (
+        rows(engines.native.tokenize_texts(batch, template=False))
+        for batch in ([text for text, _ in places], [text[:at] for text, at in places])
+    )
+    for place, whole, start in zip(places, wholes, starts, strict=True):
+        assert whole[: len(start)] == start, place
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 2**32))
+def test_the_text_before_a_seam_gives_the_first_ids(seed):
+    check_seams(seed)
