@@ -8,7 +8,7 @@ import keras
 import tensorflow as tf
 from keras import ops
 
-from kerastok.layers import keras_internals, tensors
+from kerastok.layers import keras_internals, symbolic, tensors
 from kerastok.registration import PACKAGE
 
 _PADDED = "padded"  # an empty asset
@@ -42,6 +42,12 @@ class Embedding(keras.layers.Embedding):
         self.supports_masking = True
         # A stored subclassed model may have been trained on bare ids. Its assets will tell.
         self.padded = not keras_internals.is_loading_model() if padded is None else bool(padded)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        vectors = super().__call__(*args, **kwargs)
+        if isinstance(vectors, keras.KerasTensor):
+            symbolic.defer_mask(vectors)  # it differs from that of the ids, in rows with no token
+        return vectors
 
     def call(self, inputs: Any, mask: Any = None) -> Any:
         return self._embed(super().call, inputs, mask)
@@ -90,7 +96,10 @@ class Embedding(keras.layers.Embedding):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        return super().from_config({"padded": False, **config})  # as stored without that key
+        config = {"padded": False, **config}  # as stored without that key
+        if config.get("quantization_config") is None:
+            config.pop("quantization_config", None)  # which Keras 3.12 doesn't know
+        return super().from_config(config)
 
     def save_assets(self, folder: str) -> None:
         if self.padded:

@@ -15,13 +15,20 @@ MASKED_FIELDS = ("token_ids", "segment_ids")  # those that are embedded
 
 @keras.saving.register_keras_serializable(PACKAGE)
 class PaddingMask(keras.Operation):
-    """The mask that ids carry, as a node of the model, which Keras before 3.16 needs."""
+    """The mask that ids or their vectors carry, as a node of the model, which Keras before 3.16 needs."""
 
     def call(self, ids: Any) -> Any:
         return attached_mask(ids)
 
     def compute_output_spec(self, ids: keras.KerasTensor) -> keras.KerasTensor:
-        return keras.KerasTensor(ids.shape, "bool", ragged=ids.ragged)
+        shape = ids.shape[:-1] if "float" in ids.dtype else ids.shape
+        return keras.KerasTensor(shape, "bool", ragged=ids.ragged)
+
+
+def defer_mask(vectors: keras.KerasTensor) -> None:
+    """Has later layers use the mask that these will carry when the model runs."""
+    if attached_mask(vectors) is not None:
+        attach_mask(vectors, PaddingMask()(vectors))
 
 
 def attach_masks(outputs: Any) -> None:
