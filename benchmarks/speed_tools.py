@@ -3,7 +3,9 @@
 The peers need versions that can't share an environment, so this imports each only when asked.
 """
 
+import functools
 import gc
+import itertools
 import json
 import sys
 import time
@@ -20,27 +22,50 @@ Files = dict[str, str]
 
 class Tool(NamedTuple):
     encode: Callable[[Any], Any]  # the fastest batch call, with no template
-    prepare: Callable[[list[str]], Any] = list  # makes its input; not timed
+    prepare: Callable[[list[bytes]], Any] | None = None  # makes its input, if not str; not timed
     rows: Callable[[Any], Iterable[Any]] = iter  # reads its output; not timed
 
 
-def read_corpus(path: str | Path) -> list[str]:
-    return [json.loads(line)["text"] for line in Path(path).read_bytes().splitlines()]
+@functools.lru_cache(maxsize=4)
+def read_corpus(path: str | Path) -> list[bytes]:
+    with open(path, "rb") as lines:
+        return [json.loads(line)["text"].encode() for line in lines]
 
 
-def in_batches(texts: list[str]) -> list[list[str]]:
+def in_batches(texts: list[bytes]) -> list[list[bytes]]:
     return [texts[start : start + BATCH] for start in range(0, len(texts), BATCH)]
+
+
+def decoded(texts: list[bytes]) -> list[str]:
+    return list(map(bytes.decode, texts))
+
+
+def split_rows(ids: Any, splits: Any) -> Iterable[Any]:
+    ids = np.asarray(ids)
+    return (ids[start:end] for start, end in itertools.pairwise(np.asarray(splits).tolist()))
 
 
 def in_graph(tokenize: Callable[[Any], Any]) -> Tool:
     import tensorflow as tf
 
-    function = tf.function(lambda texts: tokenize(texts))
-    traced = function.get_concrete_function(tf.TensorSpec([None], tf.string))
-    return Tool(traced, tf.constant, lambda ids: ids.numpy())
+    # Flat, as the rivals give them: Python takes 0.3 ms to make a RaggedTensor of the results.
+    @tf.function
+    def flat_ids(texts: Any) -> Any:
+        ids = tokenize(texts)
+        return ids.values, ids.row_splits
+
+    traced = flat_ids.get_concrete_function(tf.TensorSpec([None], tf.string))
+    return Tool(traced, tf.constant, lambda flat: split_rows(*flat))
 
 
-def load_kerastok(files: Files) -> Tool:
+def load_codec(files: Files) -> Tool:
+    import kerastok
+
+    codec = kerastok.Codec.load(files["own"], add_special_tokens=False)
+    return Tool(codec.tokenize, list, lambda rows: split_rows(rows.ids, rows.row_splits))
+
+
+def load_layer(files: Files) -> Tool:
     import kerastok
 
     return in_graph(kerastok.load(files["own"], add_special_tokens=False, engine="native"))
@@ -68,7 +93,20 @@ def load_gigatoken(files: Files) -> Tool:
     else:
         tokenizer = gigatoken.Tokenizer(files["json"])
     return Tool(
-        lambda texts: tokenizer.encode_batch(texts, parallel=False), awkward.Array, awkward.to_list
+        lambda texts: tokenizer.encode_batch(texts, parallel=False),
+        lambda texts: awkward.Array(decoded(texts)),
+        lambda rows: split_rows(rows.layout.content.data, rows.layout.offsets.data),
+    )
+
+
+def load_nanotoken(files: Files) -> Tool:
+    from nanotoken.nanotoken_rs import WordPieceTokenizer
+
+    encode = WordPieceTokenizer.from_json(Path(files["json"]).read_bytes()).encode_batch
+    return Tool(
+        lambda texts: encode(texts, add_special_tokens=False, parallel=False),
+        list,
+        lambda flat: split_rows(*flat),
     )
 
 
@@ -112,7 +150,7 @@ def load_kitoken(files: Files) -> Tool:
 def load_sentencepiece(files: Files) -> Tool:
     import sentencepiece
 
-    processor = sentencepiece.SentencePieceProcessor(model_file=files["model"])
+    processor = sentencepiece.SentencePieceProcessor(model_file=files["own"])
     return Tool(lambda texts: processor.encode(texts, num_threads=1))
 
 
@@ -139,27 +177,30 @@ def load_keras_hub(files: Files) -> Tool:
     return in_graph(tokenizers.WordPieceTokenizer(vocabulary, lowercase=True, strip_accents=True))
 
 
-def timed_pass(tool: Tool, texts: list[str]) -> dict[str, Any]:
+def timed_pass(tool: Tool, texts: list[bytes]) -> tuple[float, list[int]]:
     """One pass in which no document is seen twice. Gives MB/s, and a checksum for each document."""
-    batches = [tool.prepare(batch) for batch in in_batches(texts)]
-    tool.encode(tool.prepare(["."]))  # lazy set-up is loading, not tokenizing
-    gc.collect()
+    prepare = tool.prepare or decoded
+    tool.encode(prepare([b"."]))  # lazy set-up is loading, not tokenizing
     seconds, checksums = 0.0, []
-    for batch in batches:
+    for batch in map(prepare, in_batches(texts)):
         start = time.perf_counter()
         result = tool.encode(batch)
         seconds += time.perf_counter() - start
-        checksums += [zlib.crc32(np.array(row, np.int32)) for row in tool.rows(result)]
-    return {"speed": sum(len(text.encode()) for text in texts) / seconds / 1e6, "ids": checksums}
+        checksums += [zlib.crc32(np.asarray(row, np.int32)) for row in tool.rows(result)]
+        del result
+    return sum(map(len, texts)) / seconds / 1e6, checksums
 
 
 def serve() -> None:
     answers, sys.stdout = sys.stdout, sys.stderr
+    gc.disable()  # or one tool pays for another's garbage
     for line in sys.stdin:
         request = json.loads(line)
-        tool = globals()[request["load"]](request["files"])
-        texts = read_corpus(request["corpus"])[: request["documents"]]
-        print(json.dumps(timed_pass(tool, texts)), file=answers, flush=True)
+        texts = read_corpus(request["corpus"])
+        step = -(-len(texts) // (request["documents"] or len(texts)))
+        speed, ids = timed_pass(globals()[request["load"]](request["files"]), texts[::step])
+        gc.collect()
+        print(json.dumps({"speed": speed, "ids": ids, "step": step}), file=answers, flush=True)
 
 
 if __name__ == "__main__":

@@ -44,7 +44,7 @@ class Pipeline:
     after: t.Ints
     needs_spans: bool
     has_seams: bool
-    seams_keep_offsets: bool
+    seams_keep_offsets: bool  # the offsets of a later part only need moving
     seams_begin_words: bool
     prefix: str = ""
 
@@ -60,15 +60,16 @@ def detokenizer_program(compiled: Compiled) -> bytes:
 
 
 def pipeline(tables: t.EncodeTables, id_count: int) -> Pipeline:
-    match tables.steps:
+    every_step = _without_idle_split(tables.steps)
+    match every_step:
         case [*earlier, t.SplitPieces(last_split)]:
             steps = tuple(earlier)
         case _:
-            steps, last_split = tables.steps, _NO_SPLIT
+            steps, last_split = every_step, _NO_SPLIT
     needs_spans = _needs_spans(steps)
-    seams = at_words = has_seams(tables.steps)
+    seams = at_words = has_seams(every_step)
     if not seams and isinstance(tables.model, t.BytePairTables) and tables.model.cuts:
-        seams = has_seams((*tables.steps, t.SplitPieces(tables.model.cuts)))
+        seams = has_seams((*every_step, t.SplitPieces(tables.model.cuts)))
     seams &= not needs_spans
     # These two look at where the whole text starts or ends.
     sees_ends = tables.trim is not None or any(isinstance(step, t.TileSpans) for step in steps)
@@ -85,6 +86,23 @@ def pipeline(tables: t.EncodeTables, id_count: int) -> Pipeline:
         seams_keep_offsets=seams and not sees_ends,
         seams_begin_words=at_words,
     )
+
+
+def _without_idle_split(steps: tuple[t.StepTables, ...]) -> tuple[t.StepTables, ...]:
+    """Gemma splits at spaces after it has replaced them all, which hides its seams."""
+    match steps:
+        case [*_, t.MapCharacters() as replace, t.SplitPieces(split)]:
+            # Among characters of class 0, it must only mark the first.
+            first = split.forward[0, 0]
+            later = split.forward[first, 0]
+            rests = split.backward[0, 0] == 0 and split.forward[later, 0] == later
+            if not rests or split.marks[[first, later]].tolist() != [t.Mark.BEGINS, 0]:
+                return steps
+            others = split.classes.dense() != 0
+            new = replace.items[replace.bounds[1] :]
+            if new.min(initial=0) != t.ITSELF and not others[new].any():
+                return steps[:-1] if replace.recipes.dense()[others].all() else steps
+    return steps
 
 
 def _needs_spans(steps: tuple[t.StepTables, ...]) -> bool:

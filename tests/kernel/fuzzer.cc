@@ -41,10 +41,45 @@ void* allocate(void* outputs, int output, int64_t count) {
   return memory.data();
 }
 
+bool is_utf8(const u8* text, size_t size) {
+  for (size_t at = 0; at < size; at += utf8::next(text + at, size - at).size)
+    if (!utf8::next(text + at, size - at).well_formed) return false;
+  return true;
+}
+
+// Rows of the two texts, as a pair or as words. The layout may be one that the kernel must refuse.
+void encode(KerastokProgram* program, const KerastokText* texts, FuzzedDataProvider& input) {
+  KerastokLayout layout{};
+  layout.length = input.ConsumeIntegralInRange(-1, 40);
+  layout.stride = texts[1].size > 1000 ? -1 : input.ConsumeIntegralInRange(-1, 3);
+  layout.unit = input.ConsumeIntegralInRange(0, 2);
+  for (i32* flag : {&layout.pads_left, &layout.cuts_left, &layout.cuts_first, &layout.cuts_second})
+    *flag = !input.ConsumeBool();
+  for (int field = 0; field < kKerastokFieldCount; ++field)
+    layout.wanted[field] = layout.unit || field < int(KerastokField::starts);
+  const i32 slots[] = {1, KerastokLayout::kText, 2, KerastokLayout::kPair, 2};
+  layout.slot_count = input.ConsumeIntegralInRange(1, 5);
+  std::copy_n(slots, 5, layout.slot_ids);
+  const i32 splits[] = {0, input.ConsumeIntegralInRange(0, 2), 2};
+  const i32* word_splits = input.ConsumeBool() ? splits : nullptr;
+  const KerastokText swapped[] = {texts[1], texts[0]};
+  const KerastokSamples sides[] = {{texts, 2, word_splits, 3}, {swapped, 2, word_splits, 3}};
+  auto allocate = [](void* context, KerastokField field, int64_t rows, int64_t length) -> void* {
+    const i64 cells = field == KerastokField::sample_index ? rows : rows * length;
+    std::vector<u8>& memory = *static_cast<std::vector<u8>*>(context);
+    return (memory = std::vector<u8>(cells * (field == KerastokField::padding_mask ? 1 : 4)))
+        .data();
+  };
+  std::vector<u8> memory;
+  char error[KERASTOK_ERROR_SIZE];
+  kerastok_encode(program, sides, &layout, 1, allocate, &memory, error);
+}
+
 void run(KerastokProgram* program, bool intact, FuzzedDataProvider& input) {
   char error[KERASTOK_ERROR_SIZE];
   bool flag = input.ConsumeBool();
   int unit = input.ConsumeIntegralInRange(1, 2);
+  const std::vector<u8> row_choices = input.ConsumeBytes<u8>(10);
   size_t repeats = input.ConsumeIntegral<u8>() == 1 ? 300 : 1;
   std::vector<u8> first = input.ConsumeBytes<u8>(input.ConsumeIntegral<u8>()), second;
   for (std::vector<u8> rest = input.ConsumeRemainingBytes<u8>(); repeats--;)
@@ -57,7 +92,7 @@ void run(KerastokProgram* program, bool intact, FuzzedDataProvider& input) {
     i64 splits[] = {0, i64(std::min(first.size(), ids.size())), i64(ids.size())};
     if (kerastok_detokenize(program, ids.data(), ids.size(), splits, 3, flag, allocate<1>, &plain,
                             error) &&
-        !simd::portable::well_formed(plain[0].data(), plain[0].size()))
+        !is_utf8(plain[0].data(), plain[0].size()))
       __builtin_trap();
     return;
   }
@@ -65,6 +100,8 @@ void run(KerastokProgram* program, bool intact, FuzzedDataProvider& input) {
   bool done = kerastok_tokenize(program, texts, 2, flag, KERASTOK_NO_OFFSETS, 1, allocate<4>,
                                 &plain, error);
   done &= kerastok_tokenize(program, texts, 2, flag, unit, 1, allocate<4>, &located, error);
+  FuzzedDataProvider choices(row_choices.data(), row_choices.size());
+  encode(program, texts, choices);
   if (!intact) return;
   if (!done || plain[0] != located[0] || plain[1] != located[1]) __builtin_trap();
   for (size_t at = 0; at < located[0].size(); at += 4) {
@@ -79,7 +116,7 @@ void run(KerastokProgram* program, bool intact, FuzzedDataProvider& input) {
 
 extern "C" int LLVMFuzzerTestOneInput(const u8* data, size_t size) {
   static const std::vector<Sample> samples = read_samples();
-  if (simd::well_formed(data, size) != simd::portable::well_formed(data, size)) __builtin_trap();
+  if (simd::well_formed(data, size) != is_utf8(data, size)) __builtin_trap();
   FuzzedDataProvider input(data, size);
   const Sample& sample = samples[input.ConsumeIntegralInRange<size_t>(0, samples.size() - 1)];
   if (input.ConsumeIntegral<u8>() % 8) return run(sample.intact, true, input), 0;

@@ -1,5 +1,6 @@
 // Opens, uses and closes the programs named on the command line from several threads at once, for
-// the thread sanitizer to watch. The first argument is a file of text. Fails if results differ.
+// the thread sanitizer to watch. The first argument is a file of text. Fails if results differ,
+// and writes each program's ids and their ends in bytes.
 #include <fstream>
 #include <iterator>
 
@@ -7,7 +8,7 @@
 
 namespace {
 
-using Outputs = std::array<std::vector<i64>, 5>;
+using Outputs = std::array<std::vector<i32>, 5>;
 
 std::vector<u8> read(const char* path) {
   std::ifstream file(path);
@@ -19,8 +20,8 @@ Outputs tokenize(const std::vector<u8>& tables, const std::vector<u8>& text, int
   char error[KERASTOK_ERROR_SIZE];
   Outputs outputs;
   auto allocate = [](void* context, int output, int64_t count) -> void* {
-    std::vector<i64>& memory = (*static_cast<Outputs*>(context))[output];
-    return memory.resize(count), memory.data();
+    std::vector<i32>& memory = (*static_cast<Outputs*>(context))[output];
+    return memory.resize(output == KERASTOK_ROW_SPLITS ? 2 * count : count), memory.data();
   };
   KerastokText texts[] = {{text.data(), i64(text.size())}, {text.data() + 1, i64(text.size() / 2)}};
   KerastokProgram* program = kerastok_open(tables.data(), tables.size(), error);
@@ -39,6 +40,9 @@ int main(int count, char** arguments) {
   for (int index = 2; index < count; ++index) {
     std::vector<u8> tables = read(arguments[index]);
     Outputs expected[] = {tokenize(tables, text, 0, 1), tokenize(tables, text, 1, 1)};
+    for (int output : {KERASTOK_VALUES, KERASTOK_ENDS})
+      std::fwrite(expected[1][output].data(), sizeof(i32), expected[1][output].size(), stdout);
+    if (expected[0][KERASTOK_VALUES] != expected[1][KERASTOK_VALUES]) differed = true;
     for (size_t callers : {1, 4})
       run_in_parallel(callers, [&](size_t caller) {
         for (size_t unit : {caller % 2, 1 - caller % 2})

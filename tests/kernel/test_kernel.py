@@ -5,7 +5,6 @@ import itertools
 import multiprocessing
 import os
 import random
-import string
 import subprocess
 import sys
 import threading
@@ -13,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import sentencepiece
 import tokenizers
 from hypothesis import given
 from hypothesis import strategies as st
@@ -36,6 +36,10 @@ def both(name):
     return Kernel(Compiled(formats.read(path))), tokenizers.Tokenizer.from_file(str(path))
 
 
+def compiled_from(reference):
+    return Compiled(formats.read(reference.to_str().encode()))
+
+
 def rows(batch):
     return [batch.ids[start:end].tolist() for start, end in itertools.pairwise(batch.row_splits)]
 
@@ -50,7 +54,7 @@ def long_text(seed, parts):
     return "".join(chance.choices(choices, k=parts))
 
 
-@pytest.mark.parametrize("name", [GPT2, BERT, T5])
+@pytest.mark.parametrize("name", [GPT2, BERT, T5, MODERN])
 @given(st.lists(texts(max_size=80), max_size=4))
 def test_vector_or_scalar_path_matches_the_reference(name, inputs):
     kernel, reference = both(name)
@@ -62,10 +66,10 @@ def test_vector_or_scalar_path_splits_runs_that_cross_blocks(pattern):
     reference = tokenizers.Tokenizer(tokenizers.models.WordPiece({"[UNK]": 0}))
     source = tokenizers.Regex(known.BOTH[pattern])
     reference.pre_tokenizer = tokenizers.pre_tokenizers.Split(source, "isolated")
-    kernel = Kernel(Compiled(formats.read(reference.to_str().encode())))
+    kernel = Kernel(compiled_from(reference))
     chance, parts = random.Random(0), [*"aAs1 \n.'é茶😀\u0301\u3000٣", "'ll", "'re"]
-    for lengths in ([1], [1] * 20 + [2, 3, 5], [1] * 20 + [4, 30, 70]):
-        for size in range(1, 400, 7):
+    for lengths in ([1], [1] * 20 + [2, 3, 5], [1] * 20 + [4, 30, 70], [1, 1, 2, 200]):
+        for size in range(1, 400, 7 if max(lengths) < 100 else 150):
             text = "".join(chance.choice(parts) * chance.choice(lengths) for _ in range(size))
             ends = kernel.tokenize_texts([text], template=False, unit="char").ends
             assert ends.tolist() == [end for _, end in reference.encode(text).offsets], text
@@ -102,6 +106,70 @@ def test_a_long_text_is_divided_without_changing_its_ids(name):
         assert rows(kernel.tokenize_texts(inputs, template=True, threads=threads)) == right
 
 
+@pytest.mark.parametrize("name", [GPT2, BERT, T5, ROBERTA, "llama2"])
+def test_a_long_text_keeps_its_offsets_and_words(name):
+    kernel, reference = both(name)
+    parts = ["tea ", "pot  ", "café ", "茶", "x, ", "a </s>", "b\n"]
+    inputs = ["".join(random.Random(size).choices(parts, k=size)) for size in (25_000, 3, 15_000)]
+    right = reference.encode_batch(inputs, add_special_tokens=False)
+    spans = [span for encoding in right for span in encoding.offsets]
+    batch = kernel.tokenize_texts(inputs, template=False, unit="char", threads=2)
+    assert list(zip(batch.starts.tolist(), batch.ends.tolist(), strict=True)) == spans
+    assert batch.words.tolist() == [word for encoding in right for word in encoding.word_ids]
+    in_bytes = kernel.tokenize_texts(inputs[:1], template=False, unit="byte")
+    places = np.cumsum([0, *(len(character.encode()) for character in inputs[0])])
+    assert in_bytes.ends.tolist() == [places[end] for _, end in right[0].offsets]
+
+
+@pytest.mark.parametrize("separator, has_seams", [(" ", True), ("▁", True), ("e", False)])
+def test_a_split_is_left_out_only_if_it_never_cuts(separator, has_seams):
+    reference = tokenizers.Tokenizer(tokenizers.models.BPE(unk_token="[UNK]"))
+    reference.normalizer = tokenizers.normalizers.Replace(" ", "▁")
+    reference.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
+    trainer = tokenizers.trainers.BpeTrainer(special_tokens=["[UNK]"], show_progress=False)
+    reference.train_from_iterator(PROSE, trainer)
+    reference.pre_tokenizer = tokenizers.pre_tokenizers.Split(separator, "merged_with_next")
+    compiled = compiled_from(reference)
+    assert pipeline(compiled.encode, 0).has_seams == has_seams
+    inputs = [PROSE[0] * 1000]
+    assert rows(Kernel(compiled).tokenize_texts(inputs, template=True)) == expected(
+        reference, inputs
+    )
+
+
+def test_near_ties_fall_as_in_sentencepiece_however_high_the_score_before_them():
+    path = hub_file(T5, "spiece.model")
+    chance = random.Random(0)
+    parts = [*"-=.*0 _", "tea ", "茶", "Ж", "\n", "<unk>", *PROSE[0].split()]
+    inputs = [
+        "".join(chance.choice(parts) * chance.choice([1, 1, 2, 3, 7, 300]) for _ in range(size))
+        for size in [*range(100), 3000]
+    ]
+    right = sentencepiece.SentencePieceProcessor(model_file=str(path)).encode(inputs)
+    kernel = Kernel(Compiled(formats.read(path)))
+    for _ in "new", "cached":
+        assert rows(kernel.tokenize_texts(inputs, template=False)) == right
+
+
+LETTERS = "ab1-é茶😀▁"
+
+
+@given(
+    st.dictionaries(st.text(LETTERS, min_size=1, max_size=3), st.integers(1, 9), min_size=1),
+    st.lists(st.text(LETTERS + "?ж", max_size=300), max_size=4),
+    st.booleans(),
+)
+def test_cutting_a_unigram_word_changes_no_id(costs, inputs, byte_fallback):
+    # Tenths tie often, and their sums round in many ways.
+    pieces = [("?", -0.3), *((piece, -cost / 10) for piece, cost in costs.items())]
+    pieces += [(f"<0x{byte:02X}>", 0.0) for byte in range(256 * byte_fallback)]
+    reference = tokenizers.Tokenizer(tokenizers.models.Unigram(pieces, 0, byte_fallback))
+    reference = tokenizers.Tokenizer.from_str(reference.to_str())
+    inputs = [*inputs, "".join(random.Random(0).choices([*costs, "?", "ж"], k=500))] * 2
+    batch = Kernel(compiled_from(reference)).tokenize_texts(inputs, template=False)
+    assert rows(batch) == expected(reference, inputs)
+
+
 @pytest.mark.parametrize(
     "change",
     [
@@ -119,19 +187,27 @@ def test_a_long_text_is_divided_without_changing_its_ids(name):
 def test_steps_that_look_across_a_space_keep_their_ids_in_a_long_text(change):
     reference = tokenizers.Tokenizer.from_file(str(hub_file(GPT2)))
     change(reference)
-    kernel = Kernel(Compiled(formats.read(reference.to_str().encode())))
+    kernel = Kernel(compiled_from(reference))
     inputs = ["za " * 20_000]
     assert rows(kernel.tokenize_texts(inputs, template=True)) == expected(reference, inputs)
 
 
-def test_ids_stay_right_when_the_word_cache_fills_and_starts_again():
-    kernel, reference = both(BERT)
-    chance = random.Random(0)
-    sizes = chance.choices([5, 6, 7, 16, 17, 30], k=330_000)
-    words = ["".join(chance.choices(string.ascii_lowercase, k=size)) for size in sizes]
-    kernel.tokenize_texts([" ".join(words)], template=True)
-    inputs = words[::100] * 2
-    assert rows(kernel.tokenize_texts(inputs, template=True)) == expected(reference, inputs)
+def test_ids_stay_right_as_the_word_cache_grows_and_then_forgets():
+    vocabulary = ["[UNK]", *(mark + letter for mark in ("", "##") for letter in "abcdefgh")]
+    model = tokenizers.models.WordPiece({token: index for index, token in enumerate(vocabulary)})
+    reference = tokenizers.Tokenizer(model)
+    reference.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    kernel, chance = Kernel(compiled_from(reference)), np.random.default_rng(0)
+    seen = []
+    # Twice as many words as the largest table holds, around the size of a key.
+    for size in [8, 16, 17, 40] * 3:
+        letters = chance.integers(ord("a"), ord("i"), (100_000, size + 1), np.uint8)
+        letters[:, -1] = ord(" ")
+        ids = kernel.tokenize_texts([letters.tobytes()], template=False, threads=2).ids
+        seen.append(letters[:200].tobytes().decode())
+        assert len(ids) == 100_000 * size
+        assert ids[: 200 * size].tolist() == reference.encode(seen[-1]).ids
+        assert rows(kernel.tokenize_texts(seen, template=False)) == expected(reference, seen)
 
 
 def test_parallel_calls_give_the_same_ids():
@@ -173,7 +249,9 @@ def test_a_child_forked_while_threads_tokenize_gives_the_same_ids():
 def test_a_text_past_the_limit_is_refused():
     size = limits.MAX_TEXT_BYTES + 1
     with pytest.raises(ValueError, match=f"Text 1 has {size} bytes.*1 GiB"):
-        both(GPT2)[0].tokenize(np.zeros(size, np.uint8), [0, 0, size], template=True)
+        both(GPT2)[0].tokenize_texts(
+            (np.zeros(size, np.uint8), np.array([0, 0, size])), template=True
+        )
 
 
 @pytest.mark.parametrize("bad", [-1, 50257, 2**31 - 1])

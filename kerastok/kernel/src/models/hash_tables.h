@@ -8,11 +8,6 @@
 
 namespace kerastok {
 
-inline u64 mix(u64 left, u64 right) {
-  __uint128_t product = __uint128_t(left ^ 0x9E3779B97F4A7C15) * (right ^ 0xD6E8FEB86659FD93);
-  return u64(product) ^ u64(product >> 64);
-}
-
 // `bytes` must be in a Buffer.
 inline u64 hash_bytes(const u8* bytes, size_t size) {
   u64 hash = size;

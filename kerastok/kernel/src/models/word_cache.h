@@ -17,39 +17,6 @@
 
 namespace kerastok {
 
-// A word of up to 16 bytes is its own key, filled up with 0xFF: "tea" is 74 65 61 FF ... FF.
-// A longer one has its hash and size, and the table keeps its bytes too.
-struct alignas(16) WordKey {
-  static constexpr u32 kBytes = 16;
-  u64 low, high;
-
-  // Longer words all get a key of 0xFF only, which no entry has.
-  static WordKey of_short(const u8* word, u32 size) {
-    static constexpr auto kFills = [] {
-      std::array<WordKey, kBytes + 2> fills{};
-      for (u32 size = 0; size < fills.size(); ++size)
-        for (u32 at = size > kBytes ? 0 : size; at < kBytes; ++at)
-          (at < 8 ? fills[size].low : fills[size].high) |= u64{0xFF} << at % 8 * 8;
-      return fills;
-    }();
-    const WordKey& fill = kFills[std::min(size, kBytes + 1)];
-    return {load<u64>(word) | fill.low, load<u64>(word + 8) | fill.high};
-  }
-  static WordKey of_long(const u8* word, u32 size) {
-    u64 hash = mix(load<u64>(word + size - 16), load<u64>(word + size - 8));
-    for (u32 at = 0; at < size - 16; at += 16)
-      hash = mix(load<u64>(word + at) + hash, load<u64>(word + at + 8));
-    return {hash, size | u64{kFlagged} << 56};
-  }
-
-  u32 hash() const {
-    u32 quarters[] = {u32(low), u32(low >> 32), u32(high), u32(high >> 32)}, sum = 0;
-    for (int i = 0; i < 4; ++i) sum += (quarters[i] ^ quarters[i] >> kKeyFold) * kKeyFactors[i];
-    return sum;
-  }
-  bool operator==(const WordKey& other) const { return !((low ^ other.low) | (high ^ other.high)); }
-};
-
 struct KeyedWord {
   WordKey key;
   const u8* bytes;
@@ -68,17 +35,7 @@ class WordTable {
  public:
   static constexpr u32 kMaxWordBytes = 255;
 
-  struct alignas(kWordBlock) Entry {
-    PackedToken tokens[3];
-    std::atomic<u32> held;  // set last, which shows the entry to readers
-    std::atomic<u64> low, high;
-
-    Held look(const WordKey& key) const {
-      constexpr auto kRelaxed = std::memory_order_relaxed;
-      u32 found = held.load(std::memory_order_acquire);
-      return {WordKey{low.load(kRelaxed), high.load(kRelaxed)} == key ? found : 0};
-    }
-  };
+  using Entry = WordEntry;
   // Room that one thread has set aside, so that threads seldom meet at the counters.
   struct Allowance {
     size_t entries = 0, overflow_at = 0, overflow_end = 0;

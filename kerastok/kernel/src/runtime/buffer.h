@@ -39,6 +39,12 @@ void store(void* to, const T& value) {
   std::memcpy(to, &value, sizeof value);
 }
 
+// A step of a hash: every bit of the result depends on all bits of both numbers.
+inline u64 mix(u64 left, u64 right) {
+  __uint128_t product = __uint128_t(left ^ 0x9E3779B97F4A7C15) * (right ^ 0xD6E8FEB86659FD93);
+  return u64(product) ^ u64(product >> 64);
+}
+
 template <class T>
 T* align_up(T* at, size_t alignment) {
   return reinterpret_cast<T*>((uintptr_t(at) + alignment - 1) / alignment * alignment);

@@ -45,8 +45,8 @@ struct Pipeline {
   std::optional<Trim> trim;
   std::vector<i32> before, after;
   bool needs_spans;
-  bool has_seams;           // a text may be divided between a lower-case ASCII letter and a space
-  bool seams_keep_offsets;  // and its offsets then only need moving
+  bool has_seams;  // a text may be divided between a lower-case ASCII letter and a space
+  bool seams_keep_offsets;
   bool seams_begin_words;
 
   explicit Pipeline(Reader in) : last_split(in["last_split"]) {

@@ -8,7 +8,7 @@
 #endif
 #include <immintrin.h>
 
-#include "bytes.h"
+#include "word_entry.h"
 
 #define KERASTOK_VECTOR __attribute__((target("avx512bw,avx512vbmi,avx512vbmi2,bmi,popcnt"))) inline
 namespace kerastok::simd::avx512 {

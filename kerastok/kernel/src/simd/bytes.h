@@ -24,41 +24,6 @@ constexpr u8 kSelected = 0x40;  // set on all bytes of a selected stretch
 constexpr u8 kBySplit = 0x20;   // with kBegins: a split cut here, not just the model's Cuts
 constexpr u8 kBeginsPiece = kBegins | kBySplit;
 
-// A token as the word cache keeps it: its id times 256, plus the number of its bytes. With no
-// bytes, it has those of the token before.
-struct PackedToken {
-  i32 bits;
-
-  i32 id() const { return bits >> 8; }
-  u32 size() const { return bits & 0xFF; }
-};
-
-// Where the cache holds a word's tokens: their place in units of 8 bytes, and in the low byte their
-// count, perhaps with kUnsure. 0 is nowhere.
-struct Held {
-  static constexpr u32 kUnsure = 128, kMostTokens = 127;
-  u32 bits;
-
-  explicit operator bool() const { return bits; }
-  u32 count() const { return bits & kMostTokens; }
-  bool has_sure_tokens() const { return int8_t(bits) > 0; }
-};
-
-// The blocks of a WordTable. An entry has 12 bytes of tokens, its Held, and 16 bytes of key.
-constexpr size_t kWordBlock = 32;
-struct WordBlocks {
-  const u8* bytes;
-  int shift;  // makes an entry's number of a hash
-
-  const PackedToken* tokens(Held held) const {
-    return reinterpret_cast<const PackedToken*>(bytes + size_t{held.bits >> 8} * 8);
-  }
-};
-
-// A key's hash is the sum of its four quarters, each folded onto itself and multiplied.
-constexpr int kKeyFold = 15;
-constexpr u32 kKeyFactors[] = {0x9E3779B1, 0x85EBCA6B, 0xC2B2AE35, 0x27D4EB2F};
-
 namespace simd {
 
 constexpr size_t kBlock = 64;         // bytes, one for each bit of a u64

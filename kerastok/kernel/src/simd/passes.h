@@ -235,13 +235,20 @@ constexpr size_t kQuads = kWidth / 4;
 }
 
 // Another thread may be writing an entry. It sets the Held last, and this reads it first, so a Held
-// that counts comes with its whole key. The thread sanitizer can't see that in vectors.
-[[gnu::no_sanitize("thread")]] KERASTOK_VECTOR Quads look_at_homes(WordBlocks table,
-                                                                   const Bytes (&keys)[4],
-                                                                   const u32* homes) {
+// that counts comes with its whole key. The wide back ends are x86's, which keeps loads in order.
+KERASTOK_VECTOR Quads look_at_homes(WordBlocks table, const Bytes (&keys)[4], const u32* homes) {
+  if constexpr (kWidth == 16) {
+    u32 held[kQuads], quads[4][kQuads];
+    std::memcpy(quads, keys, sizeof quads);
+    for (size_t i = 0; i < kQuads; ++i) {
+      WordKey key{quads[0][i] | u64{quads[1][i]} << 32, quads[2][i] | u64{quads[3][i]} << 32};
+      held[i] = reinterpret_cast<const WordEntry*>(table.bytes + homes[i])->look(key).bits;
+    }
+    return Quads(read(held));
+  }
   Bytes values[4], found[4], differences{};
   read_quads(table.bytes, homes, values);
-  __atomic_thread_fence(__ATOMIC_ACQUIRE);
+  std::atomic_signal_fence(std::memory_order_acquire);
   read_quads(table.bytes + 16, homes, found);
   for (int i = 0; i < 4; ++i) differences |= found[i] ^ keys[i];
   return Quads(differences) == 0 ? Quads(values[3]) : 0;

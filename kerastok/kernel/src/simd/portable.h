@@ -1,7 +1,7 @@
 // The back end for any processor, in plain loops. It also says what every back end must do.
 #pragma once
 
-#include "bytes.h"
+#include "word_entry.h"
 
 #define KERASTOK_VECTOR inline
 namespace kerastok::simd::portable {
