@@ -168,6 +168,7 @@ def load_tensorflow_text(files: Files) -> Tool:
 
 
 def load_keras_hub(files: Files) -> Tool:
+    import kerastok  # noqa: F401, I001 (keras-hub needs it first on the newest Keras)
     from keras_hub import tokenizers
 
     model = vocabulary_of(files)

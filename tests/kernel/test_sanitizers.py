@@ -1,4 +1,7 @@
-"""Runs the kernel under sanitizers, and on emulated arm64. KERASTOK_FUZZ_RUNS makes the fuzzing longer."""
+"""Runs the kernel under sanitizers, and on emulated arm64.
+
+KERASTOK_FUZZ_RUNS makes the fuzzing longer.
+"""
 
 import os
 import random
