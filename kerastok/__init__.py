@@ -12,7 +12,7 @@ from kerastok.registration import LAYER_NAMES, register_when_keras_loads
 
 if TYPE_CHECKING:
     from kerastok.core.codec import Codec
-    from kerastok.dataset import tokenize_dataset
+    from kerastok.dataset import TokenSource, tokenize_dataset
     from kerastok.dataset.reading import read_tokens
     from kerastok.export import export_tflite
     from kerastok.layers import (
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
         align_labels,
         load,
     )
+    from kerastok.layers.packing import pack
 
 __all__ = [
     "BertTokenizer",
@@ -40,6 +41,7 @@ __all__ = [
     "GPT2Tokenizer",
     "MaskedLM",
     "RobertaTokenizer",
+    "TokenSource",
     "Tokenizer",
     "TokenizerError",
     "UnsupportedError",
@@ -47,6 +49,7 @@ __all__ = [
     "align_labels",
     "export_tflite",
     "load",
+    "pack",
     "read_tokens",
     "tokenize_dataset",
 ]
@@ -54,7 +57,9 @@ __all__ = [
 _MODULES = {
     **dict.fromkeys((*LAYER_NAMES, "MaskedLM", "align_labels", "load"), "kerastok.layers"),
     "Codec": "kerastok.core.codec",
+    "TokenSource": "kerastok.dataset",
     "export_tflite": "kerastok.export",
+    "pack": "kerastok.layers.packing",
     "read_tokens": "kerastok.dataset.reading",
     "tokenize_dataset": "kerastok.dataset",
 }

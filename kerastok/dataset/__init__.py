@@ -1,4 +1,4 @@
-"""Tokenizes folders of Parquet files, on one machine or on a Ray cluster."""
+"""Tokenizes corpora into Parquet files, on one machine or a Ray cluster, and reads those back."""
 
 import importlib.util
 
@@ -6,5 +6,6 @@ if importlib.util.find_spec("pyarrow") is None:
     raise ImportError("Parquet datasets need pyarrow: pip install 'kerastok[dataset]'")
 
 from kerastok.dataset.job import DatasetError, tokenize_dataset
+from kerastok.dataset.token_source import TokenSource
 
-__all__ = ["DatasetError", "tokenize_dataset"]
+__all__ = ["DatasetError", "TokenSource", "tokenize_dataset"]

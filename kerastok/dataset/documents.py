@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kerastok.dataset.encoders import DocumentError, Encoder
-from kerastok.dataset.source import plain_type
+from kerastok.dataset.sources import plain_type
+from kerastok.dataset.tokenizer import Encoder
 
 OWN_COLUMNS = ("tokens", "document_length", "token_count")
 _BYTE_TYPES = (pa.null(), pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
@@ -22,14 +22,16 @@ class Columns:
     id: str
     content: str
     none_substitute: str
+    id_is_required: bool  # if not, a file without the column gets ids from its name and rows
 
-    @property
-    def names(self) -> list[str]:
-        return list(dict.fromkeys([self.id, self.content]))
+    def id_prefix(self, name: str, schema: pa.Schema) -> str | None:
+        """What the job puts before a row's number to make its id, or None if the file has ids."""
+        return None if self.id_is_required or self.id in schema.names else f"{name}:"
 
     def check(self, schema: pa.Schema) -> None:
-        for name, flag in [(self.id, "id"), (self.content, "content")]:
-            if (count := schema.names.count(name)) != 1:
+        for name, flag in [(self.content, "content"), (self.id, "id")]:
+            count = schema.names.count(name)
+            if count > 1 or (count == 0 and (flag == "content" or self.id_is_required)):
                 raise ValueError(
                     f"it has {count or 'no'} column{'s' * (count > 1)} named {name!r}; set "
                     f"--tkn_doc_{flag}_column to one of {schema.names}"
@@ -53,8 +55,17 @@ class Columns:
         )
 
 
+def made_ids(prefix: str, first_row: int, count: int) -> pa.Array:
+    """
+    >>> made_ids("a.jsonl:", 7, 2).to_pylist()
+    ['a.jsonl:7', 'a.jsonl:8']
+    """
+    rows = pa.array(np.arange(first_row, first_row + count)).cast(pa.string())
+    return pc.binary_join_element_wise(prefix, rows, "")
+
+
 def tokenize_table(
-    table: pa.Table, columns: Columns, id_type: pa.DataType, encoder: Encoder, chunk_size: int
+    table: pa.Table, columns: Columns, schema: pa.Schema, encoder: Encoder, chunk_size: int
 ) -> pa.Table:
     """The output's rows for `table`, without the documents that give no tokens."""
     texts = as_texts(table[columns.content], columns.none_substitute)
@@ -62,18 +73,20 @@ def tokenize_table(
     rows = np.flatnonzero(lengths)
     if len(rows) < len(texts):
         texts = texts.take(rows)
+    id_type = schema.field(columns.id).type
+    names = table[columns.id].cast(plain_type(id_type)).take(rows)
     parts = [
         part
         for start, end in chunks(lengths[rows], chunk_size)
-        for part in _encode(encoder, texts[start:end])
+        for part in _encode(encoder, texts[start:end], names[start:end])
     ]
     ids = np.concatenate([np.empty(0, np.int64), *(ids for ids, _ in parts)])
     counts = np.concatenate([np.empty(0, np.int64), *(counts for _, counts in parts)])
-    rows, counts = rows[counts > 0], counts[counts > 0]
-    tokens = pa.ListArray.from_arrays(pa.array(np.append(0, counts.cumsum()), pa.int32()), ids)
-    document_ids = table[columns.id].cast(plain_type(id_type)).take(rows)
-    schema = columns.output_schema(document_ids.type)
-    return pa.Table.from_arrays([tokens, document_ids, lengths[rows], counts], schema=schema)
+    kept = np.flatnonzero(counts)
+    splits = pa.array(np.append(0, counts[kept].cumsum()), pa.int32())
+    tokens = pa.ListArray.from_arrays(splits, ids)
+    arrays = [tokens, names.take(kept).cast(id_type), lengths[rows[kept]], counts[kept]]
+    return pa.Table.from_arrays(arrays, schema=schema)
 
 
 def as_texts(column: pa.ChunkedArray, none_substitute: str) -> pa.LargeStringArray:
@@ -112,12 +125,16 @@ def chunks(lengths: np.ndarray, chunk_size: int) -> Iterator[tuple[int, int]]:
         start = end
 
 
-def _encode(encoder: Encoder, texts: pa.LargeStringArray) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Ids and their counts. A document that the tokenizer refuses has none."""
+def _encode(
+    encoder: Encoder, texts: pa.LargeStringArray, names: pa.ChunkedArray
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Ids and their counts. Halves a batch that is refused, to name the document at fault."""
     try:
         return [encoder(texts)]
-    except DocumentError:
+    except ValueError as error:
         if len(texts) == 1:
-            return [(np.empty(0, np.int64), np.zeros(1, np.int64))]
-    middle = len(texts) // 2
-    return _encode(encoder, texts[:middle]) + _encode(encoder, texts[middle:])
+            raise ValueError(
+                f"the tokenizer refuses its document {names[0].as_py()!r}: {error}"
+            ) from None
+    halves = slice(len(texts) // 2), slice(len(texts) // 2, None)
+    return [part for half in halves for part in _encode(encoder, texts[half], names[half])]

@@ -1,33 +1,27 @@
 """The work on one input file, wherever it runs."""
 
 import collections
-import contextlib
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from kerastok.dataset import parquet
-from kerastok.dataset.documents import Columns, tokenize_table
-from kerastok.dataset.encoders import JobTokenizer
+from kerastok.dataset.documents import Columns, made_ids, tokenize_table
 from kerastok.dataset.folders import Folder
-from kerastok.dataset.record import Record, file_sha256, holds_tokens, read_record
-from kerastok.dataset.redaction import describe
-from kerastok.dataset.source import batches
+from kerastok.dataset.inputs import output_name
+from kerastok.dataset.messages import describe
+from kerastok.dataset.outputs import previous_output
+from kerastok.dataset.record import Outcome, Record, file_sha256, read_record
+from kerastok.dataset.sources import Batch, Source, open_source
+from kerastok.dataset.tokenizer import JobTokenizer
 
 # Told the share of a file that is done, and its tokens so far.
 Report = Callable[[float, int], None]
-
-
-class Outcome(NamedTuple):
-    """With neither a record nor an error, the input has no rows."""
-
-    record: Record | None = None
-    result_size: int = 0
-    error: str | None = None
+_TOTALS = ("num_rows", "num_tokenized_rows", "num_tokens", "num_chars")
+_MOST_AHEAD = 8  # batches; the writer of one file can't keep up with more threads than that
 
 
 class Pool(ThreadPoolExecutor):
@@ -36,11 +30,6 @@ class Pool(ThreadPoolExecutor):
     def __init__(self, size: int) -> None:
         super().__init__(size)
         self.size = size
-
-
-class _Part(NamedTuple):
-    data: pa.Buffer | None
-    totals: dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -57,18 +46,17 @@ class FileJob:
         """The outcome of a file that needs no tokenizing, or None."""
         try:
             with self.input.open(name) as file:
-                if self._inspect(name, file) is None:
+                if (source := self._inspect(name, file)) is None:
                     return Outcome()
-                previous = previous_output(self.output, name)
+                previous = previous_output(self.output, output_name(name))
                 record = previous and read_record(previous)
                 if (
                     record
-                    and record.tokenizer_sha256 == self.tokenizer.sha256
-                    and self.columns == _columns_of(record)
+                    and self._settings(name, source).items() <= vars(record).items()
                     and record.input_size == file.size()
                     and record.input_sha256 == file_sha256(file)
                 ):
-                    return Outcome(record, self.output.info(name).size)
+                    return Outcome(record, self.output.info(output_name(name)).size)
                 return None
         except Exception as error:
             return self.failure(error)
@@ -77,99 +65,124 @@ class FileJob:
         try:
             before = self._stamp(name)
             with self.input.open(name) as file:
-                source = self._inspect(name, file)
-                if source is None:
+                if (source := self._inspect(name, file)) is None:
                     return Outcome()
-                id_type = source.schema_arrow.field(self.columns.id).type
+                settings = self._settings(name, source)
                 digest = pool.submit(file_sha256, file)
-                totals: collections.Counter[str] = collections.Counter()
-                with self.output.create(name) as sink:
-                    writer = parquet.Writer(sink)
-                    for part in self._parts(file, id_type, pool):
-                        if part.data is not None:
-                            writer.append(part.data)
-                        totals.update(part.totals)
-                        report(totals["num_rows"] / source.metadata.num_rows, totals["num_tokens"])
-                    record = Record(
-                        tokenizer_sha256=self.tokenizer.sha256,
-                        doc_id_column=self.columns.id,
-                        doc_content_column=self.columns.content,
-                        none_substitute=self.columns.none_substitute,
-                        input_size=file.size(),
-                        input_sha256=digest.result(),
-                        **totals,
-                    )
-                    if self._stamp(name) != before:
+                with self.output.create(output_name(name)) as sink:
+                    with _writer(sink, self._output_schema(source)) as writer:
+                        totals = self._write(source, settings["id_prefix"], writer, pool, report)
+                        record = Record(
+                            input_size=file.size(),
+                            input_sha256=digest.result(),
+                            **settings,
+                            **totals,
+                        )
+                        writer.add_key_value_metadata(record.key_values())
+                    # One that is gone was read whole all the same, through the open file.
+                    if self._stamp(name) not in (before, (None, None)):
                         raise OSError("it changed while it was read")
-                    if record.num_rows != source.metadata.num_rows:
-                        raise OSError("it holds fewer rows than its footer says")
-                    writer.finish(self.columns.output_schema(id_type), record.key_values())
-            return Outcome(record, writer.size)
+                    size = sink.tell()
+            return Outcome(record, size)
         except Exception as error:
             return self.failure(error)
 
     def failure(self, error: Exception) -> Outcome:
         return Outcome(error=describe(error, self.input.secrets + self.output.secrets))
 
-    def _stamp(self, name: str) -> tuple[int, int]:
+    def _stamp(self, name: str) -> tuple[int | None, int | None]:
         info = self.input.info(name)
         return info.size, info.mtime_ns
 
-    def _inspect(self, name: str, file: pa.NativeFile) -> pq.ParquetFile | None:
+    def _inspect(self, name: str, file: pa.NativeFile) -> Source | None:
         """Checks the input and what its output would replace. None if it has no rows."""
-        source, previous = pq.ParquetFile(file), previous_output(self.output, name)
-        if source.metadata.num_rows == 0:
+        source = open_source(name, file, self.columns.id, self.columns.content)
+        previous = previous_output(self.output, output_name(name))
+        if source.is_empty:
             if previous:
-                self.output.remove(name)
+                self.output.remove(output_name(name))
             return None
-        self.columns.check(source.schema_arrow)
+        self.columns.check(source.schema)
         return source
 
-    def _parts(self, file: pa.NativeFile, id_type: pa.DataType, pool: Pool) -> Iterator[_Part]:
-        tables = batches(file, self.columns.names)
-        pending: collections.deque[Future[_Part]] = collections.deque()
-        # A read waits its turn in the pool, so a file never has more than one batch queued.
-        while (table := pool.submit(next, tables, None).result()) is not None:
-            pending.append(pool.submit(self._part, table, id_type))
-            while pending and (pending[0].done() or len(pending) > 2 * pool.size):
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-
-    def _part(self, table: pa.Table, id_type: pa.DataType) -> _Part:
-        encoder = self.tokenizer.encode
-        result = tokenize_table(table, self.columns, id_type, encoder, self.chunk_size)
-        totals = {
-            "num_rows": len(table),
-            "num_tokenized_rows": len(result),
-            "num_tokens": int(result["token_count"].to_numpy().sum()),
-            "num_chars": int(result["document_length"].to_numpy().sum()),
+    def _settings(self, name: str, source: Source) -> dict[str, Any]:
+        """The fields of a record that, with the input, decide an output."""
+        return {
+            "tokenizer_sha256": self.tokenizer.sha256,
+            "doc_id_column": self.columns.id,
+            "doc_content_column": self.columns.content,
+            "none_substitute": self.columns.none_substitute,
+            "id_prefix": self.columns.id_prefix(name, source.schema),
         }
-        return _Part(parquet.encode(result) if len(result) else None, totals)
 
+    def _output_schema(self, source: Source) -> pa.Schema:
+        has_ids = self.columns.id in source.schema.names
+        id_type = source.schema.field(self.columns.id).type if has_ids else pa.string()
+        return self.columns.output_schema(id_type)
 
-def previous_output(folder: Folder, name: str) -> pq.FileMetaData | None:
-    """None if it is absent or cut short. Raises if it may be a table that no job has written."""
-    metadata = None
-    if folder.info(name).is_file:
+    def _write(
+        self,
+        source: Source,
+        id_prefix: str | None,
+        writer: pq.ParquetWriter,
+        pool: Pool,
+        report: Report,
+    ) -> dict[str, Any]:
+        """One thread at a time reads and one writes, while any number tokenize."""
+        totals = collections.Counter(dict.fromkeys(_TOTALS, 0))
+        writing: list[Future[None]] = []
         try:
-            with folder.open(name) as file, contextlib.suppress(pa.ArrowInvalid):
-                metadata = pq.read_metadata(file)
-        except OSError as error:
-            raise FileExistsError(
-                f"{name!r} is already there, and can't be read "
-                f"({describe(error, folder.secrets)}); try again, or remove it"
-            ) from None
-    if metadata and not holds_tokens(metadata):
-        raise FileExistsError(
-            f"{name!r} is already there, holds no tokens and may be an input; move it, or choose "
-            "another output folder"
-        )
-    return metadata
+            for batch, result in self._tokenized(source, id_prefix, writer.schema, pool):
+                if writing:
+                    writing.pop().result()
+                    writer.where.flush()  # or a slow network would queue the file in memory
+                if len(result):
+                    writing.append(pool.submit(writer.write_table, result, len(result)))
+                totals.update(
+                    num_rows=len(batch.table),
+                    num_tokenized_rows=len(result),
+                    num_tokens=int(result["token_count"].to_numpy().sum()),
+                    num_chars=int(result["document_length"].to_numpy().sum()),
+                )
+                report(batch.share, totals["num_tokens"])
+            if writing:
+                writing[0].result()
+        finally:
+            wait(writing)  # the writer must not be closed under it
+        return totals
+
+    def _tokenized(
+        self, source: Source, id_prefix: str | None, schema: pa.Schema, pool: Pool
+    ) -> Iterator[tuple[Batch, pa.Table]]:
+        names = dict.fromkeys([self.columns.id, self.columns.content])
+        batches = source.batches([name for name in names if name in source.schema.names])
+        pending: collections.deque[tuple[Batch, Future[pa.Table]]] = collections.deque()
+        ahead, rows = min(pool.size, _MOST_AHEAD), 0
+        while True:
+            # A read waits its turn in the pool, so a file never has more than one batch queued.
+            if batch := pool.submit(next, batches, None).result():
+                table = batch.table
+                if id_prefix is not None:
+                    ids = made_ids(id_prefix, rows, len(table))
+                    table, rows = table.append_column(self.columns.id, ids), rows + len(table)
+                arguments = table, self.columns, schema, self.tokenizer.encode, self.chunk_size
+                pending.append((batch, pool.submit(tokenize_table, *arguments)))
+            while pending and (not batch or pending[0][1].done() or len(pending) > ahead):
+                done, result = pending.popleft()
+                yield done, result.result()
+            if not batch:
+                return
 
 
-def _columns_of(record: Record) -> Columns:
-    return Columns(record.doc_id_column, record.doc_content_column, record.none_substitute)
+def _writer(sink: pa.NativeFile, schema: pa.Schema) -> pq.ParquetWriter:
+    return pq.ParquetWriter(
+        sink,
+        schema,
+        compression="zstd",
+        write_statistics=[field.name for field in schema if not pa.types.is_nested(field.type)],
+        write_page_checksum=True,
+        write_batch_size=1 << 16,
+    )
 
 
 # FileJob.check or FileJob.tokenize.

@@ -1,23 +1,35 @@
-"""Folders on a local disk or behind a URI, and atomic writes into them."""
+"""Folders on a local disk or behind a URI: their files, and writes that are whole or nothing."""
 
+import collections
 import contextlib
+import ctypes
+import dataclasses
 import os
 import re
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from typing import BinaryIO
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import pyarrow as pa
 from pyarrow import fs
 
 from kerastok import atomic
-from kerastok.dataset.redaction import describe, public_uri, uri_secrets
+from kerastok.dataset.messages import describe, naming_errors, public_uri, uri_secrets
 
-_TEMPORARY = re.compile(r"\..+\.[0-9a-f]{12}\.tmp")  # as kerastok.atomic names them
+_TEMPORARY = re.compile(r"(.*/)?\.[^/]+\.[0-9a-f]{12}\.tmp")  # as kerastok.atomic names them
+_OBJECT_STORES = ("s3", "gcs", "abfs")
 _UPLOAD_BYTES = 32 << 20
+S3_COPY_BYTES = 5 * 10**9  # the largest object that S3 copies in one request
+
+
+class Listing(NamedTuple):
+    """What a folder holds at any depth, by relative path."""
+
+    files: dict[str, int]  # their sizes, in order of path
+    broken_links: list[str]
+    unvisited: list[str]  # links to folders that are listed already, devices and pipes
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,7 @@ class Folder:
     root: str
     secrets: tuple[str, ...] = field(default=(), repr=False)
     server: tuple[str, ...] = ()  # the same for a place, whatever credentials reach it
+    uri: str | None = field(default=None, repr=False)
 
     @classmethod
     def at(cls, location: str | os.PathLike[str]) -> "Folder":
@@ -44,17 +57,53 @@ class Folder:
                     "spaces, and characters such as / and + in credentials."
                 ) from None
         if isinstance(filesystem, fs.LocalFileSystem):
-            return cls(label, filesystem, os.path.realpath(root).replace(os.sep, "/").rstrip("/"))
+            # A link to a file keeps its own name, which tells its format.
+            head, tail = os.path.split(root) if os.path.isfile(root) else (root, "")
+            root = os.path.join(os.path.realpath(head), tail)
+            return cls(label, filesystem, root.replace(os.sep, "/").rstrip("/"))
         endpoints = re.findall("[?&]endpoint_override=([^&]*)", location)
         server = (filesystem.type_name, urlsplit(label).netloc, *endpoints)
-        return cls(label, filesystem, root.rstrip("/"), secrets, server)
+        return cls(label, filesystem, root.rstrip("/"), secrets, server, location)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A pickled Azure filesystem forgets its kind of credential, and would try every other.
+        return _restore, (vars(self) | ({"filesystem": None} if self.uri else {}),)
 
     @property
     def is_local(self) -> bool:
         return isinstance(self.filesystem, fs.LocalFileSystem)
 
+    @property
+    def is_object_store(self) -> bool:
+        return self.filesystem.type_name in _OBJECT_STORES
+
+    @property
+    def is_file(self) -> bool:
+        # Asking about a bucket itself takes rights beyond those to its objects.
+        return "/" in self.root and self.filesystem.get_file_info(self.root).is_file
+
+    def failing_to(self, action: str) -> contextlib.AbstractContextManager[None]:
+        return naming_errors(f"{action} {self.label}", self.secrets)
+
     def path(self, name: str) -> str:
         return f"{self.root}/{name}"
+
+    def real_path(self, name: str) -> str:
+        return os.path.realpath(self.path(name)) if self.is_local else self.path(name)
+
+    def holds(self, other: "Folder", name: str = "") -> bool:
+        """Whether `other`, or a name in it, lies in this folder once all links are followed."""
+        inside = PurePosixPath(other.real_path(name)).is_relative_to(self.real_path(""))
+        return inside and self.server == other.server
+
+    def parents(self) -> Iterator[tuple["Folder", str]]:
+        """Each folder above this one, the nearest first, and the path from it to this one."""
+        root = self.root
+        while "/" in root:
+            root = root.rpartition("/")[0]
+            yield dataclasses.replace(self, root=root), self.root[len(root) + 1 :]
+
+    # Reading
 
     def info(self, name: str) -> fs.FileInfo:
         return self.filesystem.get_file_info(self.path(name))
@@ -62,83 +111,119 @@ class Folder:
     def open(self, name: str) -> pa.NativeFile:
         return self.filesystem.open_input_file(self.path(name))
 
-    def parquet_files(self) -> dict[str, int]:
-        """Sizes by relative path, in order of path. Hidden files and folders are left out."""
-        files = {
-            name: size
-            for name, size in self._files()
-            if name.endswith(".parquet") and "/." not in f"/{name}"
-        }
-        return dict(sorted(files.items()))
+    def read(self, name: str) -> bytes | None:
+        """None if there is no such file."""
+        if not self.info(name).is_file:
+            return None
+        with self.open(name) as file:
+            return file.read()
 
-    def overlaps(self, other: "Folder") -> bool:
-        ours, theirs = PurePosixPath(self.root), PurePosixPath(other.root)
-        nested = ours.is_relative_to(theirs) or theirs.is_relative_to(ours)
-        return nested and self.server == other.server
+    def entries(self, recursive: bool = False) -> list[fs.FileInfo]:
+        selector = fs.FileSelector(self.root or "/", recursive=recursive, allow_not_found=True)
+        return self.filesystem.get_file_info(selector)
+
+    def listing(self) -> Listing:
+        with self.failing_to("list"):
+            if self.is_local:
+                found = self._walk()
+            else:
+                entries, start = self.entries(recursive=True), len(self.root) + 1
+                found = Listing({e.path[start:]: e.size for e in entries if e.is_file}, [], [])
+        return found._replace(files=dict(sorted(found.files.items())))
+
+    def _walk(self) -> Listing:
+        """Follows links, but enters no folder twice, and none that lies above this one."""
+        found = Listing({}, [], [])
+        visited = {folder.real_path("") for folder, _ in self.parents()}
+        waiting = collections.deque([""] if os.path.isdir(self.path("")) else [])
+        while waiting:
+            prefix = waiting.popleft()
+            if (real := self.real_path(prefix)) in visited:
+                found.unvisited.append(prefix)
+                continue
+            visited.add(real)
+            with os.scandir(self.path(prefix)) as scan:
+                entries = sorted(scan, key=lambda entry: entry.name)
+            for entry in entries:
+                name, is_link = prefix + entry.name, entry.is_symlink()
+                if is_link and not os.path.exists(entry.path):
+                    found.broken_links.append(name)
+                elif entry.is_dir():
+                    # Links go last, so that a folder is known by its own name.
+                    (waiting.append if is_link else waiting.appendleft)(f"{name}/")
+                elif entry.is_file():
+                    with contextlib.suppress(FileNotFoundError):  # a running job's temporary file
+                        found.files[name] = entry.stat().st_size
+                else:
+                    found.unvisited.append(name)
+        return found
+
+    # Writing
 
     def remove(self, name: str) -> None:
         if self.info(name).is_file:
             self.filesystem.delete_file(self.path(name))
 
-    def remove_temporary_files(self) -> None:
-        """Removes what a killed process left."""
-        for name, _ in self._files():
-            if _TEMPORARY.fullmatch(PurePosixPath(name).name):
-                self.remove(name)
+    def overwrite(self, name: str) -> pa.NativeFile:
+        """A stream straight into a file. Readers may see a part of it."""
+        self._make_parent(name)
+        return self.filesystem.open_output_stream(self.path(name), compression=None)
 
-    def create(self, name: str) -> contextlib.AbstractContextManager[BinaryIO]:
+    @contextlib.contextmanager
+    def create(self, name: str) -> Iterator[pa.NativeFile]:
         """A stream whose bytes appear under `name` all at once, if the block ends well."""
-        if self.filesystem.type_name == "s3":
-            return self._upload(name)
-        self.filesystem.create_dir(self.path(name).rpartition("/")[0])
-        return self._replace(name) if self.is_local else self._move(name)
-
-    @contextlib.contextmanager
-    def _replace(self, name: str) -> Iterator[BinaryIO]:
-        with atomic.replacing(self.path(name)) as temporary, temporary.open("wb") as stream:
-            yield stream
-
-    @contextlib.contextmanager
-    def _move(self, name: str) -> Iterator[BinaryIO]:
+        if self.is_local:
+            self._make_parent(name)
+            with atomic.replacing(self.path(name)) as path, pa.OSFile(str(path), "wb") as stream:
+                yield stream
+            return
+        # pyarrow publishes even a failed upload when it closes, and empties an Azure blob when
+        # it opens one. So only a whole object is ever put in the place of an earlier one.
         temporary = str(PurePosixPath(name).with_name(f".part.{os.urandom(6).hex()}.tmp"))
         try:
-            with self.filesystem.open_output_stream(self.path(temporary)) as stream:
+            with self.overwrite(temporary) as stream:
                 yield stream
-            self.filesystem.move(self.path(temporary), self.path(name))
-        finally:
-            self.remove(temporary)
+            self.rename(temporary, name)
+        except BaseException:
+            with contextlib.suppress(OSError):
+                self.remove(temporary)
+            raise
 
-    @contextlib.contextmanager
-    def _upload(self, name: str) -> Iterator[BinaryIO]:
-        # pyarrow can't abandon an upload, and S3 can't rename an object of over 5 GB. So the
-        # upload starts only once the file is whole.
-        with tempfile.TemporaryFile() as spool:
-            yield spool
-            spool.seek(0)
-            stream = self.filesystem.open_output_stream(self.path(name), compression=None)
+    def rename(self, old: str, new: str) -> None:
+        self._make_parent(new)
+        if not self.is_object_store:
+            self.filesystem.move(self.path(old), self.path(new))
+            return
+        if self.filesystem.type_name == "s3" and self.info(old).size > S3_COPY_BYTES:
+            self._upload_again(old, new)
+        else:
+            self.filesystem.copy_file(self.path(old), self.path(new))
+        self.filesystem.delete_file(self.path(old))
+
+    def _upload_again(self, old: str, new: str) -> None:
+        with self.open(old) as source:
+            stream = self.overwrite(new)
             try:
-                while data := spool.read(_UPLOAD_BYTES):
+                while data := source.read_buffer(_UPLOAD_BYTES):
                     stream.write(data)
                     stream.flush()  # or a slow network would queue the file in memory
             except BaseException:
-                # Closing publishes what was sent. If it fails, an earlier object is still there.
-                with contextlib.suppress(OSError):
-                    stream.close()
-                    self.remove(name)
+                # Freeing the stream would close it, and so publish the part that was sent.
+                ctypes.pythonapi.Py_IncRef(ctypes.py_object(stream))
                 raise
             stream.close()
 
-    def _files(self) -> list[tuple[str, int]]:
-        selector = fs.FileSelector(self.root or "/", recursive=True, allow_not_found=True)
-        try:
-            entries = self.filesystem.get_file_info(selector)
-        except OSError as error:
-            raise OSError(f"Can't list {self.label}: {describe(error, self.secrets)}") from None
-        files = [(entry.path, entry.size) for entry in entries if entry.is_file]
-        if self.is_local:
-            # pyarrow passes over a broken link, but that is an input which the job has lost.
-            folders = [entry.path for entry in entries if entry.type == fs.FileType.Directory]
-            for folder in filter(os.path.isdir, [self.root, *folders]):
-                paths = (f"{folder}/{name}" for name in os.listdir(folder))
-                files += [(path, 0) for path in paths if not os.path.exists(path)]
-        return [(path[len(self.root) + 1 :], size) for path, size in files]
+    def _make_parent(self, name: str) -> None:
+        # An object store needs none, and there pyarrow may create a mistyped bucket for it.
+        if not self.is_object_store:
+            self.filesystem.create_dir(self.path(name).rpartition("/")[0] or "/")
+
+
+def _restore(fields: dict[str, Any]) -> Folder:
+    filesystem = fields["filesystem"] or Folder.at(fields["uri"]).filesystem
+    return Folder(**fields | {"filesystem": filesystem})
+
+
+def is_temporary(name: str) -> bool:
+    """Whether `Folder.create` names its unfinished files so."""
+    return bool(_TEMPORARY.fullmatch(name))

@@ -5,25 +5,24 @@ import json
 import logging
 import os
 import time
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal, get_args
 
 import pyarrow as pa
 
-from kerastok.dataset import metadata
+from kerastok.arguments import check_choice
+from kerastok.dataset import metadata, outputs
 from kerastok.dataset.documents import OWN_COLUMNS, Columns
-from kerastok.dataset.duplicates import find_duplicates
-from kerastok.dataset.encoders import load_tokenizer
-from kerastok.dataset.files import FileJob, Outcome, Step, previous_output
+from kerastok.dataset.duplicates import Duplicates, find_duplicates
+from kerastok.dataset.files import FileJob
 from kerastok.dataset.folders import Folder
-from kerastok.dataset.local_runtime import LocalRuntime
-from kerastok.dataset.progress import Progress
-from kerastok.dataset.redaction import describe, public_uri
-from kerastok.dataset.source import batches
-from kerastok.dataset.tokenizer_arguments import TokenizerArguments
-
-if TYPE_CHECKING:
-    from kerastok.dataset.ray_runtime import RayRuntime
+from kerastok.dataset.inputs import find_inputs, output_name, sample
+from kerastok.dataset.lock import locked
+from kerastok.dataset.messages import public_uri, some
+from kerastok.dataset.record import Outcome
+from kerastok.dataset.runtime import LocalRuntime, Runtime, run_step
+from kerastok.dataset.sources import Parquet, ending
+from kerastok.dataset.tokenizer import TokenizerArguments, load_tokenizer
 
 _log = logging.getLogger(__name__)
 
@@ -40,76 +39,92 @@ def tokenize_dataset(
     *,
     tokenizer: str | os.PathLike[str] = "hf-internal-testing/llama-tokenizer",
     tokenizer_args: str | Mapping[str, Any] | None = None,
-    doc_id_column: str = "document_id",
+    doc_id_column: str | None = None,
     doc_content_column: str = "contents",
     text_lang: str = "en",
     chunk_size: int = 0,
     none_substitute: str = "",
     checkpointing: bool = False,
     max_files: int = -1,
+    num_samples: int = -1,
+    data_sets: Sequence[str] | None = None,
+    files_to_use: Sequence[str] | None = None,
+    orphans: outputs.Orphans = "stop",
     num_processors: int = 0,
     runtime: Literal["local", "ray"] = "local",
     ray_address: str | None = None,
+    pipeline_id: str = "pipeline_id",
+    job_id: str = "job_id",
+    code_location: Mapping[str, Any] | None = None,
     progress: bool = True,
 ) -> dict[str, Any]:
-    """Tokenizes each Parquet file under `input_folder` to the same path under `output_folder`.
+    """Tokenizes each Parquet or JSON Lines file under `input_folder`, which may be one such file.
 
     The arguments are the flags of `kerastok dataset`, without their prefixes. Returns what it
     writes to metadata.json. If a file fails, it finishes the others and raises `DatasetError`.
     """
     started = time.time()
-    _check_settings(doc_id_column, chunk_size, num_processors, runtime, ray_address)
+    id_column = "document_id" if doc_id_column is None else doc_id_column
+    columns = Columns(id_column, doc_content_column, none_substitute, doc_id_column is not None)
+    _check_settings(id_column, chunk_size, num_processors, runtime, ray_address)
+    _check_selection(max_files, num_samples, data_sets, files_to_use, orphans)
     arguments = TokenizerArguments.parse(tokenizer_args)
     source, target = Folder.at(input_folder), Folder.at(output_folder)
-    sizes = _find_inputs(source, target)
-    columns = Columns(doc_id_column, doc_content_column, none_substitute)
-    job = FileJob(source, target, load_tokenizer(tokenizer, arguments), columns, chunk_size)
+    inputs = find_inputs(source, target, doc_content_column, data_sets or (), files_to_use or ())
+    job = FileJob(inputs.folder, target, load_tokenizer(tokenizer, arguments), columns, chunk_size)
+    sizes, outcomes = inputs.sizes, {}
 
-    with contextlib.closing(_start(job, runtime, num_processors, ray_address)) as runner:
-        with _naming_errors(f"write to {target.label}", target):
-            target.remove(metadata.NAME)  # an earlier job's "success" must not outlive its files
-            target.remove_temporary_files()
-        processing_started = time.time()
-        outcomes = _run(runner, FileJob.check, "Checking", sizes, progress) if checkpointing else {}
-        pending = [name for name in sizes if name not in outcomes]
-        chosen = {name: sizes[name] for name in (pending[:max_files] if max_files > 0 else pending)}
-        outcomes |= _run(runner, FileJob.tokenize, "Tokenizing", chosen, progress)
-    outcomes = dict(sorted(outcomes.items()))
-    _confirm_outputs(outcomes, target)
-
-    with _naming_errors("count duplicate ids", source):
-        duplicates = find_duplicates(_document_ids(job, outcomes))
-    if duplicates.rows:
-        _log.warning(
-            "Document ids should be unique, but %d of them repeat an earlier one, such as %s.",
-            duplicates.rows,
-            ", ".join(repr(example[:80]) for example in duplicates.examples[:3]),
+    with locked(target):
+        outputs.check_replaceable(target, inputs)
+        leftovers = outputs.find_orphans(target, inputs, orphans)
+        if inputs.passed_over:
+            _log.warning(
+                "Passed over, as %s explains: %s.", metadata.NAME, some(inputs.passed_over)
+            )
+        with contextlib.closing(_start(job, runtime, num_processors, ray_address)) as runner:
+            outputs.mark_unfinished(target, sizes)
+            outputs.remove_temporary_files(target)
+            outputs.settle_orphans(target, leftovers)
+            processing_started = time.time()
+            if checkpointing:
+                outcomes = run_step(runner, FileJob.check, "Checking", sizes, progress)
+            pending = _cut([name for name in sizes if name not in outcomes], max_files, num_samples)
+            if len(outcomes) + len(pending) < len(sizes):
+                outputs.mark_unfinished(target, [*outcomes, *pending])
+            chosen = {name: sizes[name] for name in pending}
+            outcomes |= run_step(runner, FileJob.tokenize, "Tokenizing", chosen, progress)
+        outcomes = dict(sorted(outcomes.items()))
+        _confirm_outputs(outcomes, target)
+        duplicates = _count_duplicates(job, outcomes)
+        seconds = time.time() - processing_started
+        result = metadata.job_metadata(
+            parameters={
+                "tokenizer": public_uri(os.fspath(tokenizer)),
+                "tokenizer_args": arguments.public_text(),
+                "doc_id_column": id_column,
+                "doc_content_column": doc_content_column,
+                "text_lang": text_lang,
+                "chunk_size": chunk_size,
+                "none_substitute": none_substitute,
+                "checkpointing": checkpointing,
+                "max_files": max_files,
+                "num_processors": num_processors,
+                "random_samples": num_samples,
+                "files_to_use": list(files_to_use or sorted(set(map(ending, sizes)))),
+                **({"data sets": list(data_sets)} if data_sets else {}),
+            },
+            stats=metadata.output_stats(outcomes, sizes, inputs.passed_over, duplicates, seconds),
+            source=source,
+            target=target,
+            job_type=runner.job_type,
+            cpus=runner.cpus,
+            started=started,
+            pipeline_id=pipeline_id,
+            job_id=job_id,
+            code_location=code_location or {},
         )
-    result = metadata.job_metadata(
-        parameters={
-            "tokenizer": public_uri(os.fspath(tokenizer)),
-            "tokenizer_args": arguments.public_text(),
-            "doc_id_column": doc_id_column,
-            "doc_content_column": doc_content_column,
-            "text_lang": text_lang,
-            "chunk_size": chunk_size,
-            "none_substitute": none_substitute,
-            "checkpointing": checkpointing,
-            "max_files": max_files,
-            "num_processors": num_processors,
-        },
-        stats=metadata.output_stats(outcomes, sizes, duplicates, time.time() - processing_started),
-        source=source,
-        target=target,
-        job_type=runner.job_type,
-        cpus=runner.cpus,
-        started=started,
-    )
-    with _naming_errors(f"write {metadata.NAME} to {target.label}", target):
-        target.remove_temporary_files()
-        with target.create(metadata.NAME) as sink:
-            sink.write(json.dumps(result, indent=2).encode() + b"\n")
-    if failed := result["job_output_stats"].get("failed_files"):
+        outputs.mark_finished(target, json.dumps(result, indent=2).encode() + b"\n")
+    if failed := metadata.failed_files(result):
         name, cause = next(iter(failed.items()))
         error = DatasetError(
             f"{len(failed)} of {len(outcomes)} files failed, as {metadata.NAME} lists; the "
@@ -134,33 +149,24 @@ def _check_settings(
         raise ValueError("A Ray address needs the runtime 'ray' (--runtime ray).")
 
 
-def _find_inputs(source: Folder, target: Folder) -> dict[str, int]:
-    if source.overlaps(target):
-        raise ValueError(
-            f"The output folder {target.label} overlaps the input folder {source.label}; choose "
-            "one beside it, so that no input can be overwritten."
-        )
-    sizes = source.parquet_files()
-    if not sizes:
-        raise FileNotFoundError(f"{source.label} is not a folder with .parquet files in it.")
-    if source.is_local and target.is_local:
-        inputs = {os.path.realpath(source.path(name)) for name in sizes}
-        for name in sizes:
-            if os.path.realpath(target.path(name)) in inputs:
-                raise ValueError(
-                    f"Through a link, {name!r} in {target.label} is an input; choose another "
-                    "output folder."
-                )
-    # Swapped folders stop here, before the input's own metadata.json is replaced.
-    if common := sizes.keys() & target.parquet_files().keys():
-        with _naming_errors(f"write to {target.label}", target):
-            previous_output(target, min(common))
-    return sizes
+def _check_selection(
+    max_files: int, num_samples: int, data_sets: Any, files_to_use: Any, orphans: str
+) -> None:
+    if max_files > 0 and num_samples > 0:
+        raise ValueError("Give max_files or num_samples, not both.")
+    for name, value in [("data_sets", data_sets), ("files_to_use", files_to_use)]:
+        if not isinstance(value, list | tuple | None) or {*map(type, value or ())} - {str}:
+            raise ValueError(f"{name} is {value!r}; it must be a list of strings.")
+    check_choice("orphans", orphans, get_args(outputs.Orphans))
 
 
-def _start(
-    job: FileJob, runtime: str, num_processors: int, ray_address: str | None
-) -> "LocalRuntime | RayRuntime":
+def _cut(names: list[str], max_files: int, num_samples: int) -> list[str]:
+    if num_samples > 0:
+        return sample(names, num_samples)
+    return names[:max_files] if max_files > 0 else names
+
+
+def _start(job: FileJob, runtime: str, num_processors: int, ray_address: str | None) -> Runtime:
     if runtime == "local":
         return LocalRuntime(job, num_processors)
     from kerastok.dataset.ray_runtime import RayRuntime
@@ -168,45 +174,31 @@ def _start(
     return RayRuntime(job, num_processors, ray_address)
 
 
-def _run(
-    runner: "LocalRuntime | RayRuntime",
-    step: Step,
-    label: str,
-    sizes: dict[str, int],
-    visible: bool,
-) -> dict[str, Outcome]:
-    outcomes = {}
-    with contextlib.closing(Progress(label, sizes, visible and bool(sizes))) as progress:
-        for name, outcome in runner.run(step, sizes, progress):
-            progress.update(name, 1, outcome.record.num_tokens if outcome and outcome.record else 0)
-            if outcome is not None:
-                outcomes[name] = outcome
-                if outcome.error:
-                    with progress.paused():
-                        _log.error("%r failed: %s", name, outcome.error)
-    return outcomes
-
-
 def _confirm_outputs(outcomes: dict[str, Outcome], target: Folder) -> None:
     """A node that doesn't share the output folder writes to its own disk without an error."""
-    written = target.parquet_files()
+    written = outputs.output_files(target)
     for name, outcome in outcomes.items():
-        if outcome.record and written.get(name) != outcome.result_size:
+        if outcome.record and written.get(output_name(name)) != outcome.result_size:
             cause = f"its output is not in {target.label}, which all nodes must share"
             _log.error("%r failed: %s", name, cause)
             outcomes[name] = Outcome(error=cause)
 
 
-def _document_ids(job: FileJob, outcomes: dict[str, Outcome]) -> Iterator[pa.ChunkedArray]:
-    for name, outcome in outcomes.items():
-        if outcome.record:
-            with job.input.open(name) as file:
-                yield from (table[job.columns.id] for table in batches(file, [job.columns.id]))
+def _count_duplicates(job: FileJob, outcomes: dict[str, Outcome]) -> Duplicates:
+    """Reads the ids from the outputs, because a finished input may be gone."""
 
+    def columns() -> Iterator[pa.ChunkedArray]:
+        for name, outcome in outcomes.items():
+            if outcome.record and outcome.record.id_prefix is None:  # made ids never repeat
+                with job.output.open(output_name(name)) as file:
+                    yield from (batch.table[0] for batch in Parquet(file).batches([job.columns.id]))
 
-@contextlib.contextmanager
-def _naming_errors(action: str, folder: Folder) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, pa.ArrowException) as error:
-        raise OSError(f"Can't {action}: {describe(error, folder.secrets)}") from None
+    with job.output.failing_to("count duplicate ids in"):
+        duplicates = find_duplicates(columns())
+    if duplicates.rows:
+        _log.warning(
+            "Document ids should be unique, but %d of them repeat an earlier one, such as %s.",
+            duplicates.rows,
+            ", ".join(repr(example[:80]) for example in duplicates.examples[:3]),
+        )
+    return duplicates

@@ -1,18 +1,39 @@
 """metadata.json, in the layout of data-prep-kit."""
 
+import json
 import sys
 import time
+from collections.abc import Mapping
 from typing import Any
 
 from kerastok.dataset.duplicates import Duplicates
-from kerastok.dataset.files import Outcome
 from kerastok.dataset.folders import Folder
+from kerastok.dataset.messages import public_uri
+from kerastok.dataset.record import Outcome
 
 NAME = "metadata.json"
+_JOB_NAME = "Tokenization"
+
+
+def parse(data: bytes) -> dict[str, Any] | None:
+    """None unless a tokenizing job wrote it: ours, or that of data-prep-kit."""
+    try:
+        content = json.loads(data)
+        return content if content["job details"]["job name"] == _JOB_NAME else None
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
+def failed_files(content: dict[str, Any]) -> dict[str, str]:
+    return content.get("job_output_stats", {}).get("failed_files", {})
 
 
 def output_stats(
-    outcomes: dict[str, Outcome], sizes: dict[str, int], duplicates: Duplicates, seconds: float
+    outcomes: dict[str, Outcome],
+    sizes: dict[str, int],
+    passed_over: dict[str, str],
+    duplicates: Duplicates,
+    seconds: float,
 ) -> dict[str, Any]:
     records = [outcome.record for outcome in outcomes.values() if outcome.record]
     failed = {name: outcome.error for name, outcome in outcomes.items() if outcome.error}
@@ -37,6 +58,8 @@ def output_stats(
     }
     if duplicates.rows:
         stats["duplicate_id_examples"] = duplicates.examples
+    if passed_over:
+        stats["passed_over_files"] = passed_over
     if failed:
         stats["failed_files"] = failed
     return stats
@@ -51,21 +74,27 @@ def job_metadata(
     job_type: str,
     cpus: int,
     started: float,
+    pipeline_id: str,
+    job_id: str,
+    code_location: Mapping[str, Any],
 ) -> dict[str, Any]:
     ended = time.time()
     return {
-        "pipeline": "pipeline_id",
+        "pipeline": pipeline_id,
         "job details": {
             "job category": "preprocessing",
-            "job name": "Tokenization",
+            "job name": _JOB_NAME,
             "job type": job_type,
-            "job id": "job_id",
+            "job id": job_id,
             "start_time": _timestamp(started),
             "end_time": _timestamp(ended),
             "status": "failure" if "failed_files" in stats else "success",
         },
-        "code": dict.fromkeys(["github", "build-date", "commit_hash", "path"], "UNDEFINED"),
-        "job_input_params": parameters | {"random_samples": -1, "files_to_use": [".parquet"]},
+        "code": {
+            key: public_uri(str(code_location.get(key, "UNDEFINED")))
+            for key in ("github", "build-date", "commit_hash", "path")
+        },
+        "job_input_params": parameters,
         "execution_stats": {
             "cpus": cpus,
             "gpus": 0,

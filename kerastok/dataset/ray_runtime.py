@@ -9,8 +9,10 @@ from collections.abc import Iterator
 from typing import Any
 from unittest import mock
 
-from kerastok.dataset.files import FileJob, Outcome, Pool, Step
-from kerastok.dataset.progress import Progress
+from kerastok.dataset.files import FileJob, Pool, Step
+from kerastok.dataset.messages import describe, public_uri
+from kerastok.dataset.record import Outcome
+from kerastok.dataset.runtime import Progress
 
 try:
     import ray
@@ -109,7 +111,45 @@ class RayRuntime:
 
 
 def _connect(address: str | None) -> None:
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    if address in (None, "auto"):
+        address = os.environ.get("RAY_ADDRESS") or address
+    address = address or ray._private.services.find_bootstrap_address(None) or "local"
     # Ray stores and logs its driver's command line, which may hold a token or credentials.
     with mock.patch("ray._private.utils.get_entrypoint_name", lambda: "kerastok dataset"):
-        ray.init(address, include_dashboard=False, logging_level=logging.WARNING)
+        if address == "local":
+            with keeping_to_this_machine():
+                ray.init(address, resources={"TPU": 0}, logging_level=logging.WARNING)
+            return
+        try:
+            ray.init(address, logging_level=logging.WARNING)
+        except (ConnectionError, RuntimeError) as error:
+            advice = "" if "://" in address else " From outside the cluster, use ray://HOST:10001."
+            raise ConnectionError(
+                f"Can't join the Ray cluster at {public_uri(address)}: "
+                f"{describe(error, ()).rstrip('.')}.{advice}"
+            ) from None
+
+
+@contextlib.contextmanager
+def keeping_to_this_machine() -> Iterator[None]:
+    """A cluster that starts in this block contacts no other host, and listens on loopback only.
+
+    Ray has no setting for most of this. If it renames what is replaced here, the block raises
+    before anything starts.
+    """
+    environment = {
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "",
+        # On every system, 0 makes Ray use loopback, and not seek the route to a public server.
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    }
+    with (
+        mock.patch.dict(os.environ, environment),
+        mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),  # read at import
+        # The API server reports usage. Even with that and its dashboard off, it asks the metadata
+        # addresses of three clouds where it runs. Tasks don't need it.
+        mock.patch("ray._private.node.Node.start_api_server", lambda *_, **__: None),
+        # A node with TPUs asks Google's metadata address about them.
+        mock.patch("ray._private.accelerators.tpu._get_tpu_metadata", lambda key: None),
+    ):
+        yield

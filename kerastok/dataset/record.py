@@ -1,9 +1,9 @@
 """The record, in an output's footer, that says what it was made from."""
 
-import dataclasses
 import hashlib
 import json
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -15,7 +15,7 @@ _HASH_BYTES = 4 << 20
 
 @dataclass(frozen=True)
 class Record:
-    """A stored format: docs/dataset.md describes it, and a change needs a new VERSION."""
+    """A stored format: docs/dataset.md describes it, and every later release reads it."""
 
     tokenizer_sha256: str
     doc_id_column: str
@@ -27,9 +27,19 @@ class Record:
     num_tokenized_rows: int
     num_tokens: int
     num_chars: int
+    id_prefix: str | None = None  # what the ids start with, if the job made them
 
     def key_values(self) -> dict[str, str]:
-        return {KEY: json.dumps({"version": VERSION, **dataclasses.asdict(self)})}
+        fields = {name: value for name, value in vars(self).items() if value is not None}
+        return {KEY: json.dumps({"version": VERSION, **fields})}
+
+
+class Outcome(NamedTuple):
+    """What became of an input. With neither a record nor an error, it has no rows."""
+
+    record: Record | None = None
+    result_size: int = 0
+    error: str | None = None
 
 
 def read_record(metadata: pq.FileMetaData) -> Record | None:

@@ -1,6 +1,6 @@
 import pytest
 
-from kerastok.dataset import source
+from kerastok.dataset import sources
 from tests.dataset.support import Job
 
 
@@ -11,4 +11,4 @@ def job(tmp_path):
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(source, "BATCH_BYTES", 2000)
+    monkeypatch.setattr(sources, "BATCH_BYTES", 2000)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
-from kerastok.dataset import tokenize_dataset
+from kerastok.dataset import TokenSource, tokenize_dataset
 
 COMMAND = [sys.executable, "-m", "kerastok", "dataset"]
 WORDS = ["the", "tea", "teapot", "hot", "茶の湯", "café", "😀", "ชาเขียว", "\n\n", "12", "</s>"]
@@ -43,6 +43,14 @@ def write(path, contents, ids=None, **options):
     pq.write_table(pa.table({"document_id": ids, "contents": contents}), path, **options)
 
 
+def json_lines(texts, **columns):
+    rows = (
+        {"contents": text} | {k: v[row] for k, v in columns.items()}
+        for row, text in enumerate(texts)
+    )
+    return "".join(f"{json.dumps(row, ensure_ascii=False)}\n" for row in rows).encode()
+
+
 def write_large(folder, files=3, rows=4000):
     """About 4 kB a row, so that a file takes several batches."""
     texts = pa.array(some_texts(50, words=600))
@@ -56,6 +64,14 @@ def read(path):
 
 def tokens_of(path):
     return read(path)["tokens"].to_pylist()
+
+
+def documents_in(folder):
+    return [ids.tolist() for ids in TokenSource(folder)]
+
+
+def inodes(folder):
+    return {path.name: path.stat().st_ino for path in folder.glob("*.parquet")}
 
 
 def expected_tokens(texts, tokenizer=REFERENCE):

@@ -2,13 +2,15 @@
 
 import json
 import os
+import sys
 import traceback
+from unittest import mock
 
 import pytest
 
 from kerastok import cli
 from kerastok.dataset import tokenize_dataset
-from kerastok.dataset.redaction import public_uri
+from kerastok.dataset.messages import public_uri
 from tests.dataset.support import expected_tokens, tokens_of, write
 
 SECRET = "hf_MadeUp0123"
@@ -28,6 +30,13 @@ def test_takes_the_flags_of_data_prep_kit(job):
         "data_checkpointing": "False",
         "data_max_files": 4,
         "runtime_num_processors": 2,
+        "data_data_sets": ["a é"],
+        "data_num_samples": -1,
+        "data_files_to_use": [".parquet"],
+        "data_files_to_checkpoint": [".parquet"],
+        "runtime_pipeline_id": "tea",
+        "runtime_job_id": "7",
+        "runtime_code_location": {"github": f"https://{SECRET}@host/a", "commit_hash": 12},
     }
     result = job.shell(
         *(f"--{flag}={value}" for flag, value in flags.items()),
@@ -50,7 +59,11 @@ def test_takes_the_flags_of_data_prep_kit(job):
         "num_processors": 2,
         "random_samples": -1,
         "files_to_use": [".parquet"],
+        "data sets": ["a é"],
     }
+    metadata = json.loads(text)
+    assert (metadata["pipeline"], metadata["job details"]["job id"]) == ("tea", "7")
+    assert list(metadata["code"].values()) == ["https://host/a", "UNDEFINED", "12", "UNDEFINED"]
     assert SECRET not in result.stdout + result.stderr + text
     assert "documents 1, tokens 6" in result.stdout
     assert "<00:00" in result.stderr and "B/s, 6.00 tokens]" in result.stderr
@@ -58,18 +71,40 @@ def test_takes_the_flags_of_data_prep_kit(job):
 
 
 @pytest.mark.parametrize(
+    ("flags", "settings"),
+    [
+        ("--runtime_num_workers 3", {"num_processors": 3}),
+        (
+            "--run_locally True --runtime_num_workers 3 --runtime_worker_options {'num_cpus':0.8} "
+            "--runtime_creation_delay 0",
+            {"runtime": "ray", "ray_address": "local", "num_processors": 3},
+        ),
+        ("--run_locally False", {"runtime": "ray", "ray_address": "ray://localhost:10001"}),
+        ("--data_num_samples 2 --orphans keep", {"num_samples": 2, "orphans": "keep"}),
+    ],
+)
+def test_flags_become_settings(flags, settings):
+    with mock.patch("kerastok.dataset.tokenize_dataset") as function:
+        assert cli.main(["dataset", "in", "out", "--quiet", *flags.split()]) == 0
+    function.assert_called_once_with("in", "out", progress=False, **settings)
+
+
+@pytest.mark.parametrize(
     ("words", "message"),
     [
         (["in"], "Give either INPUT and OUTPUT"),
         (["--data_local_config", f"{{'input_folder': '{SECRET}"], "must look like"),
+        (["--data_s3_config", f"{{'secret_key': '{SECRET}'}}"], "must look like"),
+        (["in", "out", "--data_data_sets", "en"], "must look like"),
         (["in", "out", "--tkn_tokenizer_args", "revision=a,", f"token={SECRET}"], "unrecognized"),
     ],
 )
-def test_mistakes_are_explained_without_secrets(job, words, message):
-    result = job.shell(*words, folders=[])
-    assert result.returncode != 0
-    assert message in result.stderr
-    assert SECRET not in result.stderr
+def test_mistakes_are_explained_without_secrets(words, message, capsys):
+    with pytest.raises(SystemExit) as caught:
+        sys.exit(cli.main(["dataset", *words]))
+    shown = capsys.readouterr().err
+    assert caught.value.code != 0
+    assert message in shown and SECRET not in shown
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,14 @@
-"""The command on a real Ray cluster of two nodes, on loopback."""
+"""The command on real Ray clusters, on loopback."""
 
 import contextlib
+import http.server
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
+import threading
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,39 +23,110 @@ SECRET = "hf_MadeUp0123"
 
 class Cluster(NamedTuple):
     flags: list[str]
+    client_address: str
     environment: dict[str, str]
     process: psutil.Process
     home: Path
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    with tempfile.TemporaryDirectory() as home:  # tmp_path is too long for Ray's sockets
-        # Without this file, Ray asks the clouds' metadata addresses where it runs, even with
-        # usage statistics and the dashboard off.
+class Proxy(http.server.BaseHTTPRequestHandler):
+    """Notes each request for another host, and passes none on."""
+
+    def refuse(self):
+        self.server.requests.append(self.path)
+        self.send_error(403)
+
+    do_GET = do_POST = do_PUT = do_CONNECT = refuse
+
+
+@contextlib.contextmanager
+def serving(handler):
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@contextlib.contextmanager
+def sealed_environment():
+    """Keeps Ray on this machine even if kerastok's own guard is broken."""
+    # tmp_path is too long for Ray's sockets.
+    with tempfile.TemporaryDirectory() as home, serving(Proxy) as proxy:
+        proxy.requests = []
+        # With this file, Ray's API server doesn't ask the clouds' metadata addresses.
         Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-        environment = {key: os.environ[key] for key in os.environ if not key.startswith("RAY_")}
-        environment |= {
+        kept = [key for key in os.environ if not re.match(r"RAY_|\w+_PROXY$", key.upper())]
+        yield {key: os.environ[key] for key in kept} | {
             "HOME": home,
             "RAY_TMPDIR": home,
             "RAY_USAGE_STATS_ENABLED": "0",
-            # Ray would still tell its server that the statistics are off.
             "RAY_USAGE_STATS_REPORT_URL": "",
-            # On every system, 0 makes Ray use loopback and not probe for the machine's address.
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            # Ray's server for ray:// forks while its threads use gRPC.
+            "GRPC_ENABLE_FORK_SUPPORT": "0",
+            "http_proxy": f"http://127.0.0.1:{proxy.server_port}",
+            "https_proxy": f"http://127.0.0.1:{proxy.server_port}",
+            "no_proxy": "127.0.0.1,localhost",
         }
-        with subprocess.Popen(
+    assert proxy.requests == []
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with (
+        sealed_environment() as environment,
+        subprocess.Popen(
             [sys.executable, "-m", "tests.dataset.ray_cluster"],
             cwd=data.ROOT,
             env=environment,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-        ) as process:
-            address = process.stdout.readline().strip()
-            assert address.startswith("127.0.0.1:")
-            flags = ["--runtime", "ray", "--ray-address", address]
-            yield Cluster(flags, environment, psutil.Process(process.pid), Path(home))
+        ) as process,
+    ):
+        address, client_address = process.stdout.readline().split()
+        assert address.startswith("127.0.0.1:")
+        flags, home = ["--runtime", "ray", "--ray-address", address], Path(environment["HOME"])
+        yield Cluster(flags, client_address, environment, psutil.Process(process.pid), home)
+
+
+@pytest.mark.parametrize("address", [None, "local"])
+def test_a_new_cluster_starts_only_under_the_guard(address, monkeypatch):
+    import ray
+    from ray._private import node, services
+    from ray._private.accelerators import tpu
+
+    from kerastok.dataset import ray_runtime
+
+    def init(address, resources, **_):
+        assert (address, resources) == ("local", {"TPU": 0})
+        assert node.Node.start_api_server is not start_api_server
+        assert tpu._get_tpu_metadata is not get_tpu_metadata
+        assert not ray._private.ray_constants.ENABLE_RAY_CLUSTER
+        assert os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] == "0"
+        assert os.environ["RAY_USAGE_STATS_ENABLED"] == "0"
+        raise InterruptedError("nothing starts")
+
+    start_api_server, get_tpu_metadata = node.Node.start_api_server, tpu._get_tpu_metadata
+    monkeypatch.setattr(ray, "init", init)
+    monkeypatch.setattr(services, "find_bootstrap_address", lambda _: None)
+    monkeypatch.delenv("RAY_ADDRESS", raising=False)
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "1")
+    with pytest.raises(InterruptedError):
+        ray_runtime.RayRuntime(None, 0, address)
+    assert os.environ["RAY_USAGE_STATS_ENABLED"] == "1"
+
+
+@pytest.mark.thorough
+def test_a_new_cluster_has_no_api_server(job):
+    write(job.input / "a.parquet", ["tea"])
+    job.run(clean := job.root / "clean")
+    with sealed_environment() as environment:
+        result = job.shell("--run_locally", "true", env=environment)
+        logs = {path.name for path in Path(environment["HOME"]).rglob("*")}
+    assert result.returncode == 0, result.stderr
+    assert snapshot(job.output) == snapshot(clean)
+    assert "raylet.out" in logs and not [name for name in logs if name.startswith("dashboard.")]
 
 
 def stop_a_writer(cluster, folder):
@@ -69,6 +143,7 @@ def stop_a_writer(cluster, folder):
     return None
 
 
+@pytest.mark.thorough
 def test_a_killed_worker_changes_nothing(job, cluster):
     write_large(job.input, files=4)
     job.run(clean := job.root / "clean")
@@ -93,7 +168,9 @@ def test_a_killed_worker_changes_nothing(job, cluster):
     assert "libarrow" in libraries and "libtensorflow" not in libraries
 
 
-def test_checkpoints_and_failures(job, cluster):
+@pytest.mark.thorough
+@pytest.mark.parametrize("from_outside", [False, True])
+def test_checkpoints_and_failures(job, cluster, from_outside):
     write(job.input / "done.parquet", ["tea"])
     job.run()
     inode = (job.output / "done.parquet").stat().st_ino
@@ -101,13 +178,15 @@ def test_checkpoints_and_failures(job, cluster):
     job.run(clean := job.root / "clean")
     (job.input / "junk.parquet").write_text("not Parquet at all")
     flags = [*cluster.flags, "--runtime_num_processors", "1", "--data_checkpointing"]
+    flags += ["--ray-address", cluster.client_address] if from_outside else []
     result = job.shell(*flags, env=cluster.environment)
     assert result.returncode == 1
-    assert "'junk.parquet' failed" in result.stderr
+    assert "'junk.parquet' failed" in result.stderr and "Traceback" not in result.stderr
     assert snapshot(job.output) == snapshot(clean)
     assert (job.output / "done.parquet").stat().st_ino == inode
 
 
+@pytest.mark.thorough
 def test_the_cluster_stays_on_loopback(cluster):
     processes = cluster.process.children(recursive=True)
     assert sum(process.name() == "raylet" for process in processes) == 2

@@ -1,4 +1,8 @@
+import importlib.util
 import itertools
+import pickle
+import subprocess
+import sys
 
 import keras
 import numpy as np
@@ -7,6 +11,7 @@ import pytest
 import tensorflow as tf
 
 import kerastok
+from kerastok.dataset import TokenSource, reading, sources, token_source
 from kerastok.dataset.reading import read_tokens
 from tests import data
 from tests.dataset.support import (
@@ -20,13 +25,26 @@ from tests.dataset.support import (
 
 
 @pytest.fixture
-def documents(job, small_batches):
+def documents(job, monkeypatch):
+    """In many row groups, which are read in many chunks and windows."""
+    monkeypatch.setattr(sources, "BATCH_BYTES", 400)
+    monkeypatch.setattr(reading, "CHUNK_IDS", 300)
+    monkeypatch.setattr(token_source, "WINDOW_IDS", 1000)
     texts = some_texts(70)
     write(job.input / "a.parquet", texts[:40])
     write(job.input / "b/empty.parquet", [""])
     write(job.input / "c.parquet", texts[40:])
     job.run()
     return expected_tokens(texts)
+
+
+def listed(examples):
+    return [
+        tf.nest.map_structure(
+            lambda x: x.to_list() if hasattr(x, "to_list") else np.array(x).tolist(), e
+        )
+        for e in examples
+    ]
 
 
 def test_ragged_documents(job, documents):
@@ -71,6 +89,107 @@ def test_shuffling_is_seeded_and_new_in_each_epoch(job, documents):
     assert two_epochs() == epochs
 
 
+@pytest.mark.parametrize("targets", [False, True])
+def test_packed_gives_what_pack_does(job, documents, targets):
+    [found] = read_tokens(job.output, 16, batch_size=10**4, packed=True, targets=targets)
+    assert listed([found]) == listed([kerastok.pack(documents, 16, targets=targets)])
+
+
+@pytest.mark.parametrize("seed", [None, 3])
+@pytest.mark.parametrize("options", [{}, {"sequence_length": 50, "packed": True, "targets": True}])
+def test_resumes_from_a_checkpoint(job, documents, options, seed):
+    def checkpoint():
+        dataset = read_tokens(job.output, batch_size=3, shuffle=True, seed=seed, **options)
+        return tf.train.Checkpoint(batches=iter(dataset.repeat(3))), len(dataset)
+
+    first, epoch = checkpoint()
+    listed(itertools.islice(first.batches, epoch + 7))
+    path = first.save(job.root / "saved")
+    second, _ = checkpoint()
+    second.restore(path).assert_consumed()
+    rest = listed(first.batches)
+    resumed = listed(second.batches)
+    assert len(rest) == len(resumed) == 2 * epoch - 7
+    same = epoch - 7 if seed is None else None  # without a seed, later epochs are anyone's guess
+    assert resumed[:same] == rest[:same]
+
+
+@pytest.mark.parametrize("count", [2, 7, 100])
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_shards_lose_and_double_nothing(job, documents, count, shuffle):
+    def shards(*arguments):  # each with a seed of its own
+        options = [{"shuffle": shuffle, "shard": (index, count)} for index in range(count)]
+        found = [listed(TokenSource(job.output, *arguments, **each)) for each in options]
+        assert max(map(len, found)) - min(map(len, found)) <= 1
+        return list(itertools.chain(*found))
+
+    order = sorted if shuffle else list
+    assert order(shards()) == order(documents)
+    stream = list(itertools.chain(*documents))
+    length = max(n for n in range(1, 60) if len(stream) % n == 0)
+    assert order(itertools.chain(*shards(length))) == order(stream)
+
+
+def test_shuffled_blocks_keep_each_document_together(job, documents):
+    pairs = {pair for ids in documents for pair in itertools.pairwise(ids)}
+    for index in range(3):
+        options = {"shuffle": True, "seed": index, "shard": (index, 3)}
+        dataset = read_tokens(job.output, 20, batch_size=999, packed=True, targets=True, **options)
+        [(fields, targets, weights)] = dataset.as_numpy_iterator()
+        ids = fields["token_ids"]
+        assert set(zip(ids[weights == 1], targets[weights == 1], strict=True)) <= pairs
+        assert set(ids[weights == 0]) == {1}
+
+
+@pytest.mark.parametrize("length", [None, 16])
+@pytest.mark.parametrize("options", [{}, {"targets": True, "separator_id": 7, "shard": (1, 2)}])
+def test_the_source_holds_the_same_examples(job, documents, length, options):
+    source = pickle.loads(pickle.dumps(TokenSource(job.output, length, **options)))
+    expected = listed(read_tokens(job.output, length, batch_size=None, **options))
+    assert listed(source[i] for i in range(-1, -len(source) - 1, -1)) == expected[::-1]
+
+
+def test_the_source_has_an_order_for_each_epoch(job, documents):
+    source = TokenSource(job.output, shuffle=True)
+    first, second = listed(source), listed(source.for_epoch(1))
+    assert documents != first != second and sorted(first) == sorted(second) == sorted(documents)
+    assert listed(pickle.loads(pickle.dumps(source))) == first
+
+
+LOADERS = {
+    "grain": """
+import grain
+dataset = grain.MapDataset.source(source).shuffle(seed=1).to_iter_dataset()
+""",
+    "torch": """
+import torch
+dataset = torch.utils.data.DataLoader(source, batch_size=None, shuffle=True, num_workers=2)
+""",
+}
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("library", LOADERS)
+def test_the_source_feeds_other_frameworks_without_tensorflow(job, documents, library):
+    if not importlib.util.find_spec(library):
+        pytest.skip(f"needs {library}")
+    code = (
+        "import sys, kerastok; source = kerastok.TokenSource(sys.argv[1]); source[0]; "
+        f"assert 'tensorflow' not in sys.modules{LOADERS[library]}"
+        "print(sorted(ids.tolist() for ids in dataset))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code, job.output], text=True)
+    assert printed.strip() == str(sorted(documents))
+
+
+def test_a_file_that_changes_under_the_reader_is_named(job, documents):
+    source = TokenSource(job.output)
+    write(job.input / "c.parquet", ["tea"])
+    job.run()
+    with pytest.raises(ValueError, match=r"'c\.parquet'.*has changed"):
+        source[-1]
+
+
 def test_fit(job, documents):
     size = REFERENCE.get_vocab_size()
     model = keras.Sequential([keras.layers.Embedding(size, size)])
@@ -102,6 +221,10 @@ def test_mistakes_are_named(job, documents):
         read_tokens(job.output, 10**6)
     with pytest.raises(ValueError, match="sequence_length is 0"):
         read_tokens(job.output, 0)
+    with pytest.raises(ValueError, match=r"shard is \(2, 2\)"):
+        read_tokens(job.output, shard=(2, 2))
+    with pytest.raises(ValueError, match="needs a sequence_length"):
+        read_tokens(job.output, packed=True)
     made_up_tokenizer(merges=[]).save(str(job.tokenizer))
     job.run(max_files=1)
     with pytest.raises(ValueError, match="different tokenizers"):

@@ -16,7 +16,9 @@ from kerastok.dataset import DatasetError, files, record
 from kerastok.dataset.folders import Folder
 from tests import data
 from tests.dataset.support import (
+    documents_in,
     expected_tokens,
+    inodes,
     made_up_tokenizer,
     snapshot,
     some_texts,
@@ -26,10 +28,6 @@ from tests.dataset.support import (
     write,
     write_large,
 )
-
-
-def inodes(folder):
-    return {path.name: path.stat().st_ino for path in folder.glob("*.parquet")}
 
 
 def test_bad_files_are_named_and_the_rest_finished(job):
@@ -61,14 +59,16 @@ def test_bad_files_are_named_and_the_rest_finished(job):
         assert f"'{name}' failed: {failed[name]}" in result.stderr
     metadata = json.loads((job.output / "metadata.json").read_text())
     assert metadata["job details"]["status"] == "failure"
+    with pytest.raises(ValueError, match=r"not whole: its job failed on 'column\.parquet', 'junk"):
+        documents_in(job.output)
 
 
 @pytest.mark.parametrize(
     ("how", "flags"),
     [
-        (signal.SIGKILL, []),
+        pytest.param(signal.SIGKILL, [], marks=pytest.mark.thorough),
         (signal.SIGKILL, ["--data_checkpointing", "true"]),
-        (signal.SIGINT, []),
+        pytest.param(signal.SIGINT, [], marks=pytest.mark.thorough),
     ],
 )
 def test_a_killed_job_is_finished_by_the_same_command(job, how, flags):
@@ -81,6 +81,8 @@ def test_a_killed_job_is_finished_by_the_same_command(job, how, flags):
         process.send_signal(how)
     assert process.returncode != 0
     assert not (job.output / "metadata.json").exists()
+    with pytest.raises(ValueError, match=r"was stopped, and has not written .*'2\.parquet'"):
+        documents_in(job.output)
     assert bool(list(job.output.glob(".*.tmp"))) == (how == signal.SIGKILL)
     for path in job.output.glob("*.parquet"):
         assert path.read_bytes() == (clean / path.name).read_bytes()
@@ -89,6 +91,7 @@ def test_a_killed_job_is_finished_by_the_same_command(job, how, flags):
     assert totals(job.output) == totals(clean)
 
 
+@pytest.mark.thorough
 def test_a_full_disk_is_reported_and_the_same_command_finishes(job):
     write(job.input / "large.parquet", some_texts(5000))
     write(job.input / "small.parquet", ["tea"])
@@ -197,6 +200,7 @@ def test_max_files_goes_on_from_the_checkpoint(job):
     write(job.input / "a.parquet", [])
     assert job.run(max_files=1, checkpointing=True)["result_files"] == 2
     assert sorted(snapshot(job.output)) == ["b.parquet", "c.parquet"]
+    assert documents_in(job.output) == expected_tokens(["tea", "tea"])
 
 
 @pytest.mark.parametrize("output", ["in", "in/", "in/sub", "in/new", ".", "link", "linked"])
@@ -242,7 +246,10 @@ def test_swapped_folders_lose_nothing(job):
         ({"runtime": "spark"}, "'local' or 'ray'"),
         ({"ray_address": "auto"}, "--runtime ray"),
         ({"tokenizer_args": "add_prefix_space=True"}, "add_prefix_space is not one of"),
-        ({}, "not a folder with .parquet files"),
+        ({}, "not a folder with Parquet or JSON Lines files"),
+        ({"max_files": 1, "num_samples": 1}, "not both"),
+        ({"data_sets": "en"}, "must be a list"),
+        ({"orphans": "delete"}, "orphans must be one of"),
     ],
 )
 def test_bad_settings_are_refused_before_any_write(job, options, message):

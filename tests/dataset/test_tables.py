@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from kerastok import kernel, limits
-from kerastok.dataset import DatasetError, source
+from kerastok.core.codec import Codec
+from kerastok.dataset import DatasetError, sources
 from tests import data
 from tests.dataset.support import (
     Job,
@@ -51,7 +52,7 @@ def test_any_documents(tmp_path_factory, texts, row_group_size):
     job = Job(tmp_path_factory.mktemp("job"))
     write(job.input / "a.parquet", texts, ids=range(len(texts)), row_group_size=row_group_size)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(source, "BATCH_BYTES", 200)
+        patch.setattr(sources, "BATCH_BYTES", 200)
         stats = job.run()
     tokens = expected_tokens(texts)
     assert read(job.output / "a.parquet").to_pydict() == {
@@ -167,21 +168,19 @@ def test_empty_rows_keep_the_types_and_no_rows_give_no_file(job):
         assert table.schema.types == [pa.list_(pa.int64()), pa.string(), pa.int64(), pa.int64()]
 
 
-def test_a_document_past_the_limit_is_left_out(job, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_TEXT_BYTES", 10)
-    write(job.input / "a.parquet", ["tea", "far too much tea", "hot", "teapot"])
-    assert job.run()["num_empty_rows"] == 1
-    assert tokens_of(job.output / "a.parquet") == expected_tokens(["tea", "hot", "teapot"])
+def test_a_document_that_the_tokenizer_refuses_fails_its_file(job, monkeypatch):
+    def tokenize(self, texts, real=Codec.tokenize):
+        if sum(map(len, texts.to_pylist())) > 10:
+            raise ValueError("it is past the limit")
+        return real(self, texts)
 
-
-def test_a_fault_in_the_kernel_is_not_taken_for_empty_rows(job, monkeypatch):
-    def broken(*arguments, **options):
-        raise ValueError("broken")
-
-    monkeypatch.setattr(kernel.Kernel, "tokenize_texts", broken)
-    write(job.input / "a.parquet", ["tea"])
-    with pytest.raises(DatasetError, match="broken"):
+    monkeypatch.setattr(Codec, "tokenize", tokenize)
+    write(job.input / "a.parquet", ["tea", "", "far too much tea", "hot"])
+    write(job.input / "b.parquet", texts := ["tea", "hot", "teapot", "hot tea"])
+    with pytest.raises(DatasetError, match="refuses its document 'a-2': it is past the limit"):
         job.run()
+    assert list(snapshot(job.output)) == ["b.parquet"]
+    assert tokens_of(job.output / "b.parquet") == expected_tokens(texts)
 
 
 def test_a_refused_tokenizer_runs_through_the_library(job, caplog):
@@ -192,10 +191,13 @@ def test_a_refused_tokenizer_runs_through_the_library(job, caplog):
     tokenizer.enable_truncation(2)
     tokenizer.enable_padding(length=8)
     tokenizer.save(str(job.tokenizer))
-    write(job.input / "a.parquet", ["hot tea tea tea", "  ", "coffee fails", "tea"])
-    assert job.run()["num_empty_rows"] == 2
+    write(job.input / "a.parquet", ["hot tea tea tea", "  ", "tea"])
+    assert job.run()["num_empty_rows"] == 1
     assert tokens_of(job.output / "a.parquet") == [[0, 1, 1, 1], [1]]
     assert "tokenizers library" in caplog.text
+    write(job.input / "a.parquet", ["tea", "coffee fails", "tea"])
+    with pytest.raises(DatasetError, match="refuses its document 'a-1'"):
+        job.run()
 
 
 def test_a_tokenizer_past_a_limit_runs_through_the_library(job, caplog):
@@ -224,9 +226,10 @@ def test_special_tokens_can_be_plain_text(job):
     assert tokens_of(job.output / "a.parquet") == expected_tokens(["a</s>"], reference)
 
 
+@pytest.mark.thorough
 def test_runs_without_the_kernel(job, monkeypatch, small_batches):
     monkeypatch.setattr(kernel, "available", lambda: False)
-    monkeypatch.delattr(kernel, "Kernel")
+    monkeypatch.delattr(kernel.Kernel, "__init__")
     write(job.input / "a.parquet", texts := some_texts(100))
     job.run()
     assert tokens_of(job.output / "a.parquet") == expected_tokens(texts)
@@ -246,7 +249,7 @@ def test_one_huge_row_group_is_read_in_bounded_memory(tmp_path):
     del texts
     before, peak, rows = pa.total_allocated_bytes(), 0, 0
     with pa.OSFile(str(tmp_path / "a.parquet")) as file:
-        for table in source.batches(file, ["contents"]):
+        for table, _ in sources.Parquet(file).batches(["contents"]):
             peak, rows = max(peak, pa.total_allocated_bytes() - before), rows + len(table)
     assert rows == 40_000
     assert peak < 30e6  # of 80 MB

@@ -1,8 +1,11 @@
-"""Keeps access tokens and credentials out of messages and metadata."""
+"""Words for messages and metadata, with no access token or credential in them."""
 
+import contextlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
+
+import pyarrow as pa
 
 from kerastok.terminal import harmless
 
@@ -11,7 +14,11 @@ HIDDEN = "***"
 # A password may hold a "/" that its owner forgot to escape.
 _USER = re.compile(r"(?<=://)(?:[^/]*:.*|[^/]*)@")
 _OPTIONS = re.compile(r"\?\w+=.*")
-_PLAIN_OPTIONS = ("region", "scheme", "endpoint_override", "allow_", "anonymous", "enable_tls")
+# The short names are the terms of an Azure SAS token, whose secret is its "sig".
+_PLAIN_OPTION = re.compile(
+    r"region|scheme|endpoint_override|allow_\w+|anonymous|enable_tls|\w+_authority|"
+    r"retry_limit_seconds|s[vsrpte]|srt|spr"
+)
 
 
 def public_uri(location: str) -> str:
@@ -36,7 +43,7 @@ def uri_secrets(location: str) -> list[str]:
     user = _USER.search(_OPTIONS.sub("", location))
     parts = user[0][:-1].split(":", 1) if user else []
     options = re.findall("[?&]([^=&]*)=([^&]*)", location)
-    parts += [value for name, value in options if not name.startswith(_PLAIN_OPTIONS)]
+    parts += [value for name, value in options if not _PLAIN_OPTION.fullmatch(name)]
     return parts + [unquote(part) for part in parts]
 
 
@@ -51,3 +58,22 @@ def describe(error: BaseException, secrets: Iterable[str]) -> str:
         message = message.replace(secret, HIDDEN)
     # Parquet's errors quote bytes of the damaged file, which a terminal must not act on.
     return harmless(" ".join(message.split()))
+
+
+def some(names: Iterable[str]) -> str:
+    """Names for a message.
+
+    >>> print(some("abcdefg"))
+    'a', 'b', 'c', 'd', 'e' and 2 more
+    """
+    shown = [repr(name) for name in names]
+    return ", ".join(shown[:5]) + (f" and {len(shown) - 5:,} more" if shown[5:] else "")
+
+
+@contextlib.contextmanager
+def naming_errors(action: str, secrets: Iterable[str]) -> Iterator[None]:
+    """Turns a failure of the storage into "Can't <action>: <cause>"."""
+    try:
+        yield
+    except (OSError, pa.ArrowException) as error:
+        raise OSError(f"Can't {action}: {describe(error, secrets)}") from None

@@ -1,0 +1,190 @@
+"""The output folder as a whole: what it holds, whether its job ended, and what is left over."""
+
+import contextlib
+import json
+import logging
+from collections.abc import Iterable
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from kerastok.dataset import metadata
+from kerastok.dataset.folders import Folder, is_temporary
+from kerastok.dataset.inputs import Inputs, output_name
+from kerastok.dataset.messages import describe, some
+from kerastok.dataset.record import Record, file_sha256, holds_tokens, read_record
+
+# Lists the outputs that a job is about to write. It is there until that job has ended.
+UNFINISHED = "_unfinished.json"
+Orphans = Literal["stop", "keep", "remove"]
+
+_log = logging.getLogger(__name__)
+
+
+def output_files(folder: Folder) -> dict[str, int]:
+    """Sizes by relative path, in order of path."""
+    return {name: size for name, size in folder.listing().files.items() if _is_output(name)}
+
+
+def _is_output(name: str) -> bool:
+    return name.endswith(".parquet") and "/." not in f"/{name}"
+
+
+def previous_output(folder: Folder, name: str) -> pq.FileMetaData | None:
+    """None if it is absent or cut short. Raises if it may be a table that no job has written."""
+    footer = None
+    if folder.info(name).is_file:
+        try:
+            with folder.open(name) as file, contextlib.suppress(pa.ArrowInvalid):
+                footer = pq.read_metadata(file)
+        except OSError as error:
+            raise FileExistsError(
+                f"{name!r} is already there, and can't be read "
+                f"({describe(error, folder.secrets)}); try again, or remove it"
+            ) from None
+    if footer and not holds_tokens(footer):
+        raise FileExistsError(
+            f"{name!r} is already there, holds no tokens and may be an input; move it, or choose "
+            "another output folder"
+        )
+    return footer
+
+
+def check_replaceable(target: Folder, inputs: Inputs) -> None:
+    """Refuses a folder that belongs to something else, as when input and output are swapped."""
+    with target.failing_to("write to"):
+        if common := output_files(target).keys() & map(output_name, inputs.sizes):
+            previous_output(target, min(common))
+        data = target.read(metadata.NAME)
+    if data is not None and metadata.parse(data) is None:
+        raise FileExistsError(
+            f"{target.label} has a {metadata.NAME} that no tokenizing job wrote; move it, or "
+            "choose another output folder."
+        )
+
+
+# The start and end of a job
+
+
+def mark_unfinished(target: Folder, inputs: Iterable[str]) -> None:
+    with target.failing_to("write to"):
+        with target.create(UNFINISHED) as sink:
+            sink.write(json.dumps([output_name(name) for name in inputs], indent=0).encode())
+        target.remove(metadata.NAME)  # an earlier job's "success" must not outlive its files
+
+
+def remove_temporary_files(target: Folder) -> None:
+    """Removes what a killed process left, but nothing behind a link that leads out."""
+    for name in target.listing().files:
+        if is_temporary(name) and target.holds(target, name):
+            with target.failing_to("write to"):
+                target.remove(name)
+
+
+def mark_finished(target: Folder, content: bytes) -> None:
+    remove_temporary_files(target)
+    with target.failing_to(f"write {metadata.NAME} to"):
+        with target.create(metadata.NAME) as sink:
+            sink.write(content)
+        target.remove(UNFINISHED)
+
+
+def whole_output_files(folder: Folder) -> dict[str, int]:
+    """As `output_files`, but refuses the output of a job that failed or has not ended."""
+    files = folder.listing().files
+    with folder.failing_to("read"):
+        problem = _what_is_missing(folder, "", files)
+    for parent, path in folder.parents():  # the folder may be one part of a job's output
+        with contextlib.suppress(OSError):
+            problem = problem or _what_is_missing(parent, f"{path}/", files)
+    # The job may have ended since the listing. And one of release 0.1 leaves only temporary files.
+    signs = [name for name in files if name == UNFINISHED or is_temporary(name)]
+    if signs and metadata.NAME not in files:
+        problem = problem or f"its job is still running or was stopped, as {signs[0]!r} shows"
+    if problem:
+        raise ValueError(
+            f"{folder.label} is not whole: {problem}. Let the job end, or run it again with "
+            "--data_checkpointing true."
+        )
+    return {name: size for name, size in files.items() if _is_output(name)}
+
+
+def _what_is_missing(job_folder: Folder, prefix: str, files: dict[str, int]) -> str | None:
+    def below_prefix(names: Iterable[str]) -> list[str]:
+        return [name.removeprefix(prefix) for name in names if name.startswith(prefix)]
+
+    if (data := job_folder.read(UNFINISHED)) is not None:
+        planned = below_prefix(json.loads(data))
+        if absent := [name for name in planned if name not in files]:
+            return f"its job is still running or was stopped, and has not written {some(absent)}"
+        if planned or not prefix:
+            return "its job is still running or was stopped, and some files may be out of date"
+    ended = metadata.parse(job_folder.read(metadata.NAME) or b"")
+    if ended and (failed := below_prefix(metadata.failed_files(ended))):
+        return f"its job failed on {some(failed)}, as {metadata.NAME} says"
+    return None
+
+
+# Outputs whose inputs are gone
+
+
+def find_orphans(target: Folder, inputs: Inputs, choice: Orphans) -> dict[str, str | None]:
+    """The outputs that must go, each with the name that its input has now, if it has one.
+
+    An output whose input is nowhere may be the only copy, so it goes only by the user's choice.
+    """
+    expected = set(map(output_name, inputs.sizes | inputs.unselected))
+    records: dict[str, Record | None] = {}
+    for name in output_files(target):
+        if name not in expected:
+            with contextlib.suppress(FileExistsError):  # not ours, and so not ours to remove
+                if footer := previous_output(target, name):
+                    records[name] = read_record(footer)
+    names = _names_by_checksum(inputs, {record.input_size for record in records.values() if record})
+    orphans = {
+        name: names.get(record.input_sha256) if record else None for name, record in records.items()
+    }
+    if choice == "keep":
+        orphans = {name: renamed for name, renamed in orphans.items() if renamed}
+    elif choice == "stop" and (lost := [name for name in orphans if not orphans[name]]):
+        raise FileExistsError(
+            f"{target.label} holds tokens whose inputs are not in {inputs.folder.label}: "
+            f"{some(lost)}. They may be the only copy. Run again with --orphans keep to train on "
+            "them too, or with --orphans remove."
+        )
+    if outside := [name for name in orphans if not target.holds(target, name)]:
+        raise FileExistsError(
+            f"{some(outside)} in {target.label} no longer belong to an input of that name, but lie "
+            "behind a link that leads out of it. Remove them, or the link, yourself."
+        )
+    return orphans
+
+
+def _names_by_checksum(inputs: Inputs, sizes: set[int]) -> dict[str, str]:
+    """Reads only the inputs that have one of the `sizes`."""
+    names: dict[str, str] = {}
+    for name, size in (inputs.sizes | inputs.unselected).items():
+        if size in sizes:
+            # One that can't be read will fail in its turn.
+            with contextlib.suppress(OSError), inputs.folder.open(name) as file:
+                names.setdefault(file_sha256(file), name)
+    return names
+
+
+def settle_orphans(target: Folder, orphans: dict[str, str | None]) -> None:
+    with target.failing_to("write to"):
+        for name, renamed in orphans.items():
+            if renamed and not _has_same_input(target, name, output_name(renamed)):
+                _log.warning("The input of %r is now %r, so its output moves.", name, renamed)
+                target.rename(name, output_name(renamed))
+            else:
+                reason = f"{renamed!r} has the same documents" if renamed else "its input is gone"
+                _log.warning("%r is removed: %s.", name, reason)
+                target.remove(name)
+
+
+def _has_same_input(target: Folder, *names: str) -> bool:
+    footers = (previous_output(target, name) for name in names)
+    records = (footer and read_record(footer) for footer in footers)
+    return len({record and record.input_sha256 for record in records}) == 1

@@ -1,0 +1,141 @@
+"""A job's output as numbered row groups, which are decoded when they are asked for."""
+
+import collections
+import functools
+import os
+import pickle
+import threading
+from concurrent.futures import Executor, Future
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from kerastok.core.ragged import Ragged, splits_of
+from kerastok.dataset.folders import Folder
+from kerastok.dataset.messages import describe
+from kerastok.dataset.outputs import whole_output_files
+from kerastok.dataset.record import holds_tokens, read_record
+from kerastok.dataset.sources import parquet_reader
+
+CACHED_IDS = 32 << 20
+_IDS_A_READ = 1 << 17  # so that their int64 form stays in the processor's cache
+
+
+class TokenFiles:
+    """`documents` and `ids` hold each row group's count. It pickles, and works after a fork."""
+
+    def __init__(self, folder: Folder, separator_id: int | None) -> None:
+        self._pickled_folder, self._separator_id = pickle.dumps(folder), separator_id
+        self._sizes = whole_output_files(folder)
+        if not self._sizes:
+            raise FileNotFoundError(f"{folder.label} is not a folder with .parquet files in it.")
+        self._places: list[tuple[str, int]] = []
+        counts: list[tuple[int, int]] = []
+        tokenizers: dict[str, str] = {}
+        for name in self._sizes:
+            try:
+                with folder.open(name) as file:
+                    tokenizer, found = _survey(file)
+            except (OSError, ValueError) as error:
+                raise _unreadable(folder, name, error) from None
+            tokenizers |= {tokenizer: name} if tokenizer else {}
+            self._places += [(name, group) for group in found]
+            counts += found.values()
+        if len(tokenizers) > 1:
+            first, second, *_ = tokenizers.values()
+            raise ValueError(
+                f"In {folder.label}, {first!r} and {second!r} come from different tokenizers; "
+                "finish the job that replaces them, or remove the older files."
+            )
+        self.documents, self.ids = np.array(counts, np.int64).reshape(-1, 2).T
+        self.ids += self.documents * (separator_id is not None)
+        self._local = _ProcessState(self._pickled_folder)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_local": None}
+
+    def group(self, index: int, pool: Executor | None = None) -> "Future[Ragged]":
+        """A row group's documents. With a `pool`, this returns before they are read."""
+        if self._local is None or self._local.process != os.getpid():
+            self._local = _ProcessState(self._pickled_folder)
+        local = self._local
+        with local.lock:
+            future = local.groups.get(index)
+            if future is not None and not (future.done() and future.exception()):
+                local.groups.move_to_end(index)
+                return future
+            local.ids += self.ids[index] * (future is None)
+            future = local.groups[index] = Future()
+            while local.ids > CACHED_IDS and len(local.groups) > 2:
+                local.ids -= self.ids[local.groups.popitem(last=False)[0]]
+        if pool is None:
+            self._fulfil(future, local, index)
+        else:
+            pool.submit(self._fulfil, future, local, index)
+        return future
+
+    def _fulfil(self, future: "Future[Ragged]", local: "_ProcessState", index: int) -> None:
+        try:
+            future.set_result(self._read(local, index))
+        except (OSError, ValueError) as error:
+            future.set_exception(_unreadable(local.folder, self._places[index][0], error))
+        except BaseException as error:  # others may be waiting for it
+            future.set_exception(error)
+
+    def _read(self, local: "_ProcessState", index: int) -> Ragged:
+        name, group = self._places[index]
+        ids, lengths, filled = np.empty(self.ids[index], np.int32), [], 0
+        rows = int(1 + self.documents[index] * _IDS_A_READ // (self.ids[index] + 1))
+        with local.folder.open(name) as file:
+            if file.size() != self._sizes[name]:
+                raise OSError("it has changed since it was first opened")
+            reader = parquet_reader(file, local.footer(name))
+            for batch in reader.iter_batches(rows, [group], ["tokens"], use_threads=False):
+                splits = batch[0].offsets.to_numpy()
+                values = batch[0].values.to_numpy()[splits[0] : splits[-1]]
+                if self._separator_id is not None:
+                    values = np.insert(values, splits[1:] - splits[0], self._separator_id)
+                ids[filled : filled + len(values)] = values
+                filled += len(values)
+                lengths.append(np.diff(splits) + (self._separator_id is not None))
+        if filled != len(ids):
+            raise OSError("it holds fewer tokens than it says")
+        return Ragged(ids, splits_of(np.concatenate(lengths)))
+
+
+class _ProcessState:
+    """What a forked child must not share: connections, a lock, and reads under way."""
+
+    def __init__(self, pickled_folder: bytes) -> None:
+        self.process, self.lock = os.getpid(), threading.Lock()
+        self.folder: Folder = pickle.loads(pickled_folder)
+        self.groups: collections.OrderedDict[int, Future[Ragged]] = collections.OrderedDict()
+        self.ids = 0
+        self.footer = functools.lru_cache(64)(functools.partial(_footer, self.folder))
+
+
+def _footer(folder: Folder, name: str) -> pq.FileMetaData:
+    with folder.open(name) as file:
+        return pq.read_metadata(file)
+
+
+def _survey(file: pa.NativeFile) -> tuple[str | None, dict[int, tuple[int, int]]]:
+    """A file's tokenizer if it is known, and the documents and ids of each row group with any."""
+    reader = pq.ParquetFile(file)
+    if not holds_tokens(reader.metadata):
+        raise ValueError("it has no tokens; run `kerastok dataset` on it first")
+    record, counts = read_record(reader.metadata), {}
+    for index in range(reader.num_row_groups):
+        group = reader.metadata.row_group(index)
+        if group.num_rows and record and record.num_tokenized_rows == reader.metadata.num_rows:
+            counts[index] = group.num_rows, group.column(0).num_values  # we write no empty list
+        elif group.num_rows:
+            column = reader.read_row_group(index, ["token_count"], use_threads=False)[0]
+            counts[index] = group.num_rows, int(column.to_numpy().sum())
+    return record.tokenizer_sha256 if record else None, counts
+
+
+def _unreadable(folder: Folder, name: str, error: Exception) -> ValueError:
+    return ValueError(f"Can't read {name!r} in {folder.label}: {describe(error, folder.secrets)}")

@@ -1,0 +1,196 @@
+"""A job's output as a sequence of training examples, with no framework.
+
+The row groups, end to end, make one stream of documents, and an example is a document or a block
+of that stream. Any example can be computed from its number and the epoch, so a reader has no
+state to lose. Shuffling has two steps, so that reading stays sequential: the row groups are put in
+a random order, and then the examples within each window of a few million ids.
+"""
+
+import copy
+import functools
+import operator
+import os
+from concurrent.futures import Executor
+from typing import Any, Self
+
+import numpy as np
+
+from kerastok.arguments import check_count
+from kerastok.core import packing
+from kerastok.core.ragged import Ragged, splits_of
+from kerastok.dataset.folders import Folder
+from kerastok.dataset.token_files import TokenFiles
+
+WINDOW_IDS = 8 << 20
+
+
+class TokenSource:
+    """The output of `kerastok dataset` as a random-access source, for Grain and PyTorch.
+
+    Its items are NumPy arrays: the examples of `read_tokens(..., batch_size=None)`, whose other
+    arguments it takes. With `shuffle`, it holds one epoch's order, and `for_epoch` gives the next.
+    """
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        sequence_length: int | None = None,
+        *,
+        targets: bool = False,
+        packed: bool = False,
+        separator_id: int | None = None,
+        shuffle: bool = False,
+        seed: int | None = None,
+        shard: tuple[int, int] = (0, 1),
+    ) -> None:
+        if sequence_length is not None and sequence_length < 1:
+            raise ValueError(
+                f"sequence_length is {sequence_length}; it must be None or at least 1."
+            )
+        if packed and sequence_length is None:
+            raise ValueError("packed=True needs a sequence_length.")
+        if len(shard) != 2 or not 0 <= shard[0] < shard[1]:
+            raise ValueError(f"shard is {shard}; it must be (index, count), as (0, 2) and (1, 2).")
+        place = Folder.at(folder)
+        self._files = TokenFiles(place, separator_id)
+        self._length, self._targets, self._packed = sequence_length, targets, packed
+        self._seed = np.random.SeedSequence(seed).entropy if shuffle else None
+        # The stream is measured in documents or in ids, and an example takes `_step` of them.
+        self._step = sequence_length or 1
+        self._counts = self._files.ids if sequence_length else self._files.documents
+        total = int(self._counts.sum())
+        count = (total - bool(sequence_length and targets and not packed)) // self._step
+        if sequence_length and count < 1:
+            raise ValueError(
+                f"{place.label} holds {total} tokens, too few for a block of {sequence_length}; "
+                "lower sequence_length."
+            )
+        self._examples = range(count * shard[0] // shard[1], count * (shard[0] + 1) // shard[1])
+        self._end = total if shard[0] + 1 == shard[1] else self._examples.stop * self._step
+        self.ids_per_example = sequence_length or 1 + int(self._files.ids.sum()) // (count or 1)
+        self._window_size = 1 + WINDOW_IDS // self.ids_per_example
+        self._description = (
+            f"{place.label!r}, {sequence_length}, {targets=}, {packed=}, {separator_id=}, "
+            f"{shuffle=}, {seed=}, {shard=}"
+        )
+        self._start_epoch(0)
+
+    def for_epoch(self, epoch: int) -> Self:
+        """The source in another epoch's order. Without `shuffle`, all epochs are alike."""
+        check_count("epoch", epoch, 0)
+        other = copy.copy(self)
+        other._start_epoch(int(epoch))
+        return other
+
+    def _start_epoch(self, epoch: int) -> None:
+        self._epoch, self._order = epoch, np.arange(len(self._counts))
+        self._last_window: tuple[int, Any, Any] | None = None
+        if self._seed is not None:
+            # Only the groups that lie wholly in this shard move, so no other shard need know.
+            bounds = splits_of(self._counts)
+            first = bounds.searchsorted(self._examples.start * self._step)
+            self._random(0).shuffle(
+                self._order[first : bounds.searchsorted(self._end, "right") - 1]
+            )
+        self._bounds = splits_of(self._counts[self._order])
+
+    def _random(self, purpose: int) -> np.random.Generator:
+        key = self._epoch, self._examples.start, purpose
+        return np.random.default_rng(np.random.SeedSequence(self._seed, spawn_key=key))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_last_window": None}
+
+    def __repr__(self) -> str:  # Grain compares it when it restores a checkpoint
+        return f"TokenSource({self._description}).for_epoch({self._epoch})"
+
+    def __len__(self) -> int:
+        return len(self._examples)
+
+    def __getitem__(self, index: int) -> Any:
+        index = range(len(self))[operator.index(index)]
+        examples = self.take(index, index + 1)
+        if self._length is None:
+            return (examples[0][:-1], examples[0][1:].copy()) if self._targets else examples[0]
+        return _map(operator.itemgetter(0), examples)
+
+    def take(self, start: int, stop: int) -> Any:
+        """A run of examples as one batch. Documents come as `Ragged` rows, and with no targets."""
+        if self._seed is None:
+            return self._examples_of(self._read(start, stop), np.arange(stop - start))
+        size, parts = self._window_size, []
+        for number in range(start // size, (stop - 1) // size + 1):
+            window, order = self._window(number)
+            chosen = order[max(start - number * size, 0) : stop - number * size]
+            parts.append(self._examples_of(window, chosen))
+        return parts[0] if len(parts) == 1 else _map(_join, *parts)
+
+    def read_ahead(self, start: int, pool: Executor) -> None:
+        """Has the `pool` read what the examples from `start` on will need soon."""
+        size = self._window_size
+        if self._seed is not None:
+            start, size = start // size * size, 2 * size
+        for group, _, _ in self._pieces(start, min(start + size, len(self))):
+            self._files.group(group, pool)
+
+    def _window(self, number: int) -> tuple[Any, np.ndarray]:
+        last = self._last_window
+        if last is None or last[0] != number:
+            start = number * self._window_size
+            stop = min(start + self._window_size, len(self))
+            order = self._random(1 + number).permutation(stop - start)
+            last = self._last_window = number, self._read(start, stop), order
+        return last[1:]
+
+    def _pieces(self, start: int, stop: int) -> list[tuple[int, int, int]]:
+        """Each row group that these examples need, and the start and end of their part in it."""
+        first, end = ((self._examples.start + each) * self._step for each in (start, stop))
+        end = min(end + bool(self._length and self._targets), self._bounds[-1])
+        places = range(
+            self._bounds.searchsorted(first, "right") - 1, self._bounds.searchsorted(end)
+        )
+        return [
+            (int(self._order[i]), max(first - self._bounds[i], 0), end - self._bounds[i])
+            for i in places
+        ]
+
+    def _read(self, start: int, stop: int) -> Any:
+        """The part of the stream that holds these examples: documents, ids, or a `Stream`."""
+        parts = []
+        for group, first, end in self._pieces(start, stop):
+            documents = self._files.group(group).result()
+            if self._length is None:
+                parts.append(documents[first:end])
+            elif self._packed:
+                ids, splits = documents.values[first:end], documents.row_splits
+                within = splits[splits.searchsorted(first) : splits.searchsorted(end, "right")]
+                parts.append(packing.Stream.of(ids, within - first))
+            else:
+                parts.append(documents.values[first:end])
+        return parts[0] if len(parts) == 1 else _map(_join, *parts)
+
+    def _examples_of(self, part: Any, order: np.ndarray) -> Any:
+        """New arrays, which the caller may change."""
+        if self._length is None:
+            rows = [part.values[a:b] for a, b in part.row_splits[order[:, None] + [0, 1]].tolist()]
+            return Ragged(np.concatenate(rows), splits_of(list(map(len, rows))))
+        if self._packed:
+            return packing.blocks(packing.Stream(*part), self._length, self._targets, order)
+        ids = packing.cut(part, self._length, order)
+        return (ids, packing.next_ids(part, ids, order)) if self._targets else ids
+
+
+def _map(function: Any, *nests: Any) -> Any:
+    """Calls a function on the matching arrays of tuples and dicts that have one form."""
+    if isinstance(nests[0], dict):
+        return {key: _map(function, *(nest[key] for nest in nests)) for key in nests[0]}
+    if isinstance(nests[0], tuple):
+        return tuple(map(functools.partial(_map, function), *nests))
+    return function(*nests)
+
+
+def _join(*parts: Any) -> Any:
+    if not isinstance(parts[0], Ragged):
+        return np.concatenate(parts)
+    lengths = np.concatenate([part.row_lengths() for part in parts])
+    return Ragged(np.concatenate([part.values for part in parts]), splits_of(lengths))
