@@ -24,6 +24,7 @@ from kerastok.kernel import Kernel
 from kerastok.kernel.layout import FIELDS, Layout, Truncation, Unit
 
 if TYPE_CHECKING:
+    from kerastok.core.chat import ChatEncoder
     from kerastok.graph.eager import PortableKernel
 
 _KNOWN_FIELDS = frozenset(FIELDS)
@@ -308,6 +309,51 @@ class Codec(Vocabulary, HasOptions):
             self.kernel.tokenize_texts(texts, template=False).ids for texts in (["a", "a"], ["a a"])
         )
         return not np.array_equal(apart, joined)
+
+    def encode_chat(
+        self,
+        conversations: Any,
+        add_generation_prompt: bool = False,
+        tools: Any = None,
+        *,
+        chat_template: str | None = None,
+        split_special_tokens: bool = True,
+        sequence_length: Length = None,
+        **template_variables: Any,
+    ) -> dict[str, Any]:
+        """Dense token_ids, padding_mask and assistant_mask, by the model's chat template.
+
+        Args:
+            conversations: A list of messages such as {"role": "user", "content": "Hi"}, or a list
+                of such lists.
+            add_generation_prompt: Whether to open a turn for the assistant at the end.
+            tools: JSON schemas of functions that the model may call.
+            chat_template: Jinja source to use instead, or the name of one of the model's.
+            split_special_tokens: False lets messages spell special tokens, as `transformers` does.
+            sequence_length: For this call, in place of the tokenizer's.
+            **template_variables: Others that the template reads, such as `enable_thinking`.
+        """
+        template_variables.update(add_generation_prompt=add_generation_prompt, tools=tools)
+        length = self.sequence_length if sequence_length is None else sequence_length
+        trusts = split_special_tokens is not None and not split_special_tokens
+        return self._chat.encode(conversations, template_variables, chat_template, trusts, length)
+
+    @functools.cached_property
+    def _chat(self) -> "ChatEncoder":
+        from kerastok.core.chat import ChatEncoder  # Jinja is slow to import
+
+        def make_codec(definition: Definition) -> Codec:
+            own = {
+                "add_special_tokens": False,
+                "sequence_length": None,
+                "split_special_tokens": None,
+            }
+            codec = Codec(definition, threads=self.threads, **vars(self.options) | own)
+            if self.options.token_out_type == "string":
+                codec.pieces = self.pieces
+            return codec
+
+        return ChatEncoder(self.definition, make_codec)
 
     # Ids to text
 

@@ -194,6 +194,21 @@ class Tokenizer(CodecLayer):
         return found if wanted is fields else {name: found[name] for name in fields}
 
     @_untouched
+    def encode_chat(
+        self,
+        conversations: Any,
+        add_generation_prompt: bool = False,
+        tools: Any = None,
+        **options: Any,
+    ) -> dict[str, Any]:
+        """Rows by the model's chat template, as tensors. `Codec.encode_chat` has the arguments."""
+        found = self.codec.encode_chat(conversations, add_generation_prompt, tools, **options)
+        for name, rows in found.items():
+            found[name] = tensors.to_backend(rows)
+        attach_mask(found["token_ids"], found["padding_mask"])
+        return found
+
+    @_untouched
     def detokenize(self, ids: Any, skip_special_tokens: bool = False, mask: Any = None) -> Any:
         """The text of each row of ids, leaving out the ids where `mask` is false.
 

@@ -1,0 +1,13 @@
+"""Conversations to token ids, by a model's own template. docs/chat.md is the manual.
+
+conversations  makes what users pass plain data
+sandbox        runs a stranger's Jinja source, within the limits of meter
+marks          tells the template's special tokens from those in a message
+template       renders a conversation as marked text
+turns          finds the assistant's turns in that text
+encoder        tokenizes it into rows
+"""
+
+from kerastok.core.chat.encoder import ChatEncoder
+
+__all__ = ["ChatEncoder"]
