@@ -318,6 +318,7 @@ class Codec(Vocabulary, HasOptions):
         *,
         chat_template: str | None = None,
         split_special_tokens: bool = True,
+        assistant_mask: bool = True,
         sequence_length: Length = None,
         **template_variables: Any,
     ) -> dict[str, Any]:
@@ -330,13 +331,16 @@ class Codec(Vocabulary, HasOptions):
             tools: JSON schemas of functions that the model may call.
             chat_template: Jinja source to use instead, or the name of one of the model's.
             split_special_tokens: False lets messages spell special tokens, as `transformers` does.
+            assistant_mask: False leaves that field out, which saves time.
             sequence_length: For this call, in place of the tokenizer's.
             **template_variables: Others that the template reads, such as `enable_thinking`.
         """
         template_variables.update(add_generation_prompt=add_generation_prompt, tools=tools)
         length = self.sequence_length if sequence_length is None else sequence_length
         trusts = split_special_tokens is not None and not split_special_tokens
-        return self._chat.encode(conversations, template_variables, chat_template, trusts, length)
+        return self._chat.encode(
+            conversations, template_variables, chat_template, trusts, length, assistant_mask
+        )
 
     @functools.cached_property
     def _chat(self) -> "ChatEncoder":

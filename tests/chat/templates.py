@@ -89,6 +89,14 @@ CLEAR = {
         "{{ messages[n].content }}<|im_end|>\n{% endfor %}" + PROMPT,
         "{}<|im_end|>",
     ),
+    "copies": (
+        chatml(
+            before="{% set messages = messages | map('items') | map('list') | list %}"
+            "{% set ns = namespace(all=[]) %}{% for m in messages %}{% set ns.all = ns.all + [dict(m)] %}"
+            "{% endfor %}{% set messages = ns.all %}"
+        ),
+        "{}<|im_end|>",
+    ),
     "gathers": (
         each(
             "{% set ns.text = ns.text ~ '<|im_start|>' ~ m.role ~ '\n' ~ m.content ~ '<|im_end|>' %}",
@@ -118,6 +126,7 @@ CLEAR = {
         ),
         "{}</s>",
     ),
+    "escapes": (chatml("(m.content | safe) + ('<s>' if m.role == 'user' else '')"), "{}<|im_end|>"),
     "cuts its tokens": (chatml("m.content", "{{ (bos_token + '<|end|>')[:3] }}"), "{}<|im_end|>"),
 }
 

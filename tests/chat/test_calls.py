@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import pickle
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -109,6 +110,13 @@ def test_a_folders_templates_are_chosen_by_name_and_stored(folder):
         assert listed(each.encode_chat(CHATS)) == expected
         assert each.detokenize(each.encode_chat(say("a"), tools=[{}])["token_ids"]) == "1"
         assert listed(each.encode_chat(CHATS, tools=[{}], chat_template="default")) == expected
+
+
+def test_a_template_as_windows_saves_it_gives_the_same_rows(folder, tmp_path):
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    (copy / "chat_template.jinja").write_text(chatml() + "\n", "utf-8-sig", newline="\r\n")
+    expected = codec().encode_chat(CHATS, chat_template=chatml())
+    assert listed(kerastok.Codec.load(copy).encode_chat(CHATS)) == listed(expected)
 
 
 def test_threads_share_a_codec():

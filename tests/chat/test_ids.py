@@ -22,7 +22,20 @@ ALL = {name: source for name, (source, _) in CLEAR.items()} | UNCLEAR
 ALL |= {"features": templates.FEATURES, "thinks": templates.THINKS}
 KINDS = ["bytes", *SENTENCEPIECE_KINDS]
 CHATS = [say("Hi"), say(" Hello there\n", "\n\nthe tea ", "", "<think>a</think>é 12")]
-PIECES = [*" \na▁é", " tea", "<", "<|", "im_", "end", "|>", "/s>", "X", "＜/s＞", *SPECIAL[1:], *ORDINARY]
+PIECES = [
+    *" \na▁é",
+    " tea",
+    "<",
+    "<|",
+    "im_",
+    "end",
+    "|>",
+    "/s>",
+    "X",
+    "＜/s＞",
+    *SPECIAL[1:],
+    *ORDINARY,
+]
 
 
 def ids(conversation, template, kind="bytes", **options):
@@ -41,7 +54,9 @@ def test_ids_are_those_of_transformers(kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 @given(
-    texts=st.lists(st.lists(st.sampled_from(PIECES), max_size=8).map("".join), min_size=1, max_size=3),
+    texts=st.lists(
+        st.lists(st.sampled_from(PIECES), max_size=8).map("".join), min_size=1, max_size=3
+    ),
     name=st.sampled_from(["trims", "rewrites", "json", "no system role", "gathers"]),
 )
 def test_special_tokens_in_a_message_are_plain_text(kind, texts, name):
@@ -82,6 +97,8 @@ def parts(*texts):
         ),
         (each("{% for k in m %}<|{{ k }}|>{% endfor %}"), [{"role": "user", "tool": ""}], []),
         (each("{{ (eos_token + m.content).replace(eos_token, '') }}"), say("<s>"), []),
+        (each("<|{{ m.name or m.role }}|>"), [*say("a"), {"name": "user"}], ["<|user|>"]),
+        (each("{{ (m.content | safe) + '<s>' }}"), say("</s>"), []),
         (BUILDS_TOKENS, say("a", roles=["end"]), ["<|end|>", "</s>"]),
         (BUILDS_TOKENS, say("a", roles=["user|><|tool"]), ["<|end|>", "</s>"]),
         (BUILDS_TOKENS, say("<|critic|>", roles=["critic"]), ["<|critic|>", "<|end|>", "</s>"]),

@@ -100,6 +100,12 @@ def test_an_unclear_mask_says_so_and_leaves_the_ids(name):
     assert masked(chats[0], UNCLEAR[name]) == []
 
 
+def test_the_mask_may_be_left_out():
+    rows = codec().encode_chat(say("a", "b"), chat_template=TAGGED, assistant_mask=False)
+    assert list(rows) == ["token_ids", "padding_mask"]
+    assert rows["token_ids"].tolist() == peer_ids(peer(), say("a", "b"), chat_template=TAGGED)
+
+
 def test_messages_with_no_role_have_no_mask():
     rows = codec().encode_chat([{"from": "gpt", "content": "a"}], chat_template=templates.PARTS)
     with pytest.raises(kerastok.UnsupportedError, match='no "role"'):

@@ -96,13 +96,19 @@ def run(template, chat=None, **variables):
 
 
 @pytest.mark.parametrize("template", TOO_LARGE, ids=range(len(TOO_LARGE)))
-def test_what_grows_without_end_is_stopped_before_it_takes_memory(template):
-    run("{{ 1 }}")
+def test_what_grows_without_end_is_stopped_for_its_size(template):
+    with pytest.raises(kerastok.TokenizerError, match=r"stopped at a limit: (?!it is still)"):
+        run(template)
+
+
+@pytest.mark.thorough
+def test_it_is_stopped_before_it_takes_memory():
     tracemalloc.start()
     try:
-        with pytest.raises(kerastok.TokenizerError, match="stopped at a limit: (?!it is still)"):
-            run(template)
-        assert tracemalloc.get_traced_memory()[1] < 300 << 20
+        for template in TOO_LARGE:
+            with pytest.raises(kerastok.TokenizerError):
+                run(template)
+            assert tracemalloc.get_traced_memory()[1] < 300 << 20, template[-200:]
     finally:
         tracemalloc.stop()
 

@@ -31,6 +31,10 @@ _FIELDS = ("token_ids", "padding_mask")
 _KEPT = 16  # templates, and frames for each
 _SAMPLE_SIZE = 1000
 _USE_LENGTH = "Use sequence_length."
+_USE_TAGS = (
+    "Put {% generation %} and {% endgeneration %} around the assistant's turns in the template, "
+    "and pass that as chat_template=."
+)
 _NOT_VARIABLES = {
     **dict.fromkeys(["max_length", "padding", "truncation"], _USE_LENGTH),
     **dict.fromkeys(
@@ -51,10 +55,7 @@ class RowsWithoutMask(dict[str, Any]):
     def __missing__(self, key: str) -> NoReturn:
         if key != "assistant_mask":
             raise KeyError(key)
-        raise UnsupportedError(
-            f"There is no assistant_mask, because {self.reason}. Put {{% generation %}} and "
-            "{% endgeneration %} around the assistant's turns, and pass that as chat_template=."
-        )
+        raise UnsupportedError(f"There is no assistant_mask, because {self.reason}")
 
     def get(self, key: str, default: Any = None) -> Any:
         return self[key] if key == "assistant_mask" else super().get(key, default)
@@ -90,6 +91,7 @@ class ChatEncoder:
         chat_template: str | None,
         trusts: bool,
         length: Length,
+        wants_mask: bool,
     ) -> dict[str, Any]:
         """`variables` has add_generation_prompt and tools. `trusts` is about the messages."""
         batch, is_batch = conversations.as_batch(given)
@@ -111,9 +113,11 @@ class ChatEncoder:
                 raise
             spans: list[Span] = []
             try:
-                spans = [] if unclear else self._spans(chat, messages, rendering)
+                if wants_mask and not unclear:
+                    spans = self._spans(chat, messages, rendering)
             except UnclearError as error:
-                unclear = f"{error}{f' (conversation {number})' if is_batch else ''}"
+                where = f" (conversation {number})" if is_batch else ""
+                unclear = f"{error}{where}. {_USE_TAGS}"
             places = [at for span in spans if span[0] < span[1] for at in span]
             rendering = Rendering(rendering.text, [], places)
             if trusts or self._marks.may_not_match:
@@ -124,7 +128,9 @@ class ChatEncoder:
         rows = _rows(self._matching if trusts else self._twin, texts, bounds, length)
         if not is_batch:
             rows = {name: values[0] for name, values in rows.items()}
-        if unclear:
+        if not wants_mask:
+            del rows["assistant_mask"]
+        elif unclear:
             rows = RowsWithoutMask({name: rows[name] for name in _FIELDS})
             rows.reason = unclear
         return rows
@@ -172,10 +178,10 @@ class ChatEncoder:
             try:
                 frame = self._frame(chat, find)
                 stretches = find(rendering, messages, indexes, chat.render)
-                text, marks = rendering.text, self._marks
-                return [frame.inside(text, each, marks, self._end_token) for each in stretches]
             except (UnclearError, ValueError) as error:
                 reasons.append(str(error))
+            else:
+                return [frame.inside(rendering.text, stretch) for stretch in stretches]
         raise UnclearError(reasons[0])
 
     def _frame(self, chat: "_Chat", find: turns.Finder) -> Frame:

@@ -12,9 +12,9 @@ from jinja2.visitor import NodeTransformer
 
 METER = "0meter"
 BEGIN, END = ("generation",), ("endgeneration",)
-_METHODS = ("add", "made", "modulo", "multiply", "note", "power", "spend", "timed", "unmarked")
+_METHODS = ("add", "made", "modulo", "multiply", "note", "power", "spend", "timed")
+_METHODS += ("unmarked", "used")  # for marking.py
 HIDDEN_FILTERS = frozenset(f"0{name}" for name in _METHODS)
-FREE_TESTS = ("defined", "undefined", "none", "true", "false", "string", "mapping", "iterable")
 
 # What these write is gathered into a value, so its place in the text isn't known.
 _GATHERING = (nodes.Macro, nodes.CallBlock, nodes.FilterBlock, nodes.AssignBlock, nodes.Block)
@@ -99,8 +99,9 @@ def _guarded(node: nodes.Node) -> nodes.Node:
 
 
 def _counted(node: nodes.Expr) -> nodes.Expr:
-    """Filters and calls count their own results, and a loop counts the constants in it."""
-    return node if isinstance(node, (*CONSTANTS, nodes.Filter, nodes.Call)) else call("made", node)
+    """A loop counts the constants in it, and a sum is counted already."""
+    is_sum = isinstance(node, nodes.Filter) and node.name == "0add"
+    return node if is_sum or isinstance(node, CONSTANTS) else call("made", node)
 
 
 def _guarded_loop(loop: nodes.For, is_noted: bool) -> list[nodes.Node]:

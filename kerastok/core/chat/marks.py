@@ -57,8 +57,8 @@ class Marks:
     def last_token(self, text: str) -> AddedToken | None:
         """The marked token that the text ends with."""
         match = self._pattern.match(text, max(text.rfind(self.secret), 0))
-        token = match and self.tokens[int(match[1])]
-        return token if match and token and text[match.end() :] == token.text else None
+        token = self.tokens.get(int(match[1])) if match else None
+        return token if token and text.endswith(self.mark(token.id) + token.text) else None
 
     def token_at(self, text: str, at: int) -> str:
         """The longest added token that starts there, special or not; else an empty string."""

@@ -7,7 +7,7 @@ soon. The clock is read between them. Those few that can make much of little, su
 
 import re
 import time
-from collections.abc import Callable, ItemsView, KeysView, ValuesView
+from collections.abc import Callable
 from operator import length_hint
 from typing import Any
 
@@ -16,12 +16,12 @@ from kerastok.errors import TokenizerError
 
 # Sizes are in characters.
 _ITEM = 8
-_WORTH_KEEPING = 256
+_WORTH_KEEPING = 64
 _GROWTH = 16  # of the input, which JSON's escapes may make six times as long
 _VALUES = 64  # how many of the largest values a template may make
 _INPUT_PER_SECOND = 200_000
 _UNCLOCKED_SECONDS = 0.02
-_COLLECTIONS = (list, tuple, set, ItemsView, KeysView, ValuesView)
+_COLLECTIONS = (dict, list, tuple, set, type({}.items()), type({}.keys()), type({}.values()))
 
 
 class Meter:
@@ -56,7 +56,10 @@ class Meter:
 
     def add(self, total: Any, *terms: Any) -> Any:
         for term in terms:
-            total = total + term
+            before, total = total, total + term
+            if type(total) is list:  # measuring a growing list anew would take quadratic time
+                size = size_of(before, self._sizes) + size_of(term, self._sizes)
+                self._sizes[id(total)] = total, size
             if type(total) is not str or len(total) > self.largest:
                 self.made(total)
         if type(total) is str:
@@ -118,14 +121,11 @@ def size_of(value: Any, known: dict[int, tuple[Any, int]], enough: float = float
     if isinstance(value, int):
         _check_bits(value.bit_length())
         return value.bit_length() // 3
+    if not isinstance(value, _COLLECTIONS):
+        return 0
     if id(value) in known:
         return known[id(value)][1]
-    if isinstance(value, dict):
-        items = [*value, *value.values()]
-    elif isinstance(value, _COLLECTIONS):
-        items = value  # type: ignore[assignment]
-    else:
-        return 0
+    items: Any = [*value, *value.values()] if isinstance(value, dict) else value
     size = _ITEM * len(items)
     for item in items:
         if size > enough:

@@ -5,14 +5,15 @@ import datetime
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from types import GeneratorType
 from typing import Any, NamedTuple, NoReturn
 
 import jinja2
 from jinja2 import nodes, sandbox
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
-from jinja2.runtime import Context, LoopContext, Undefined
+from jinja2.runtime import Context, LoopContext, Macro, Undefined
 from jinja2.utils import Namespace
 
 from kerastok import limits
@@ -20,6 +21,8 @@ from kerastok.core.chat import guards
 from kerastok.core.chat.guards import BEGIN, END, METER
 from kerastok.core.chat.marks import Marks
 from kerastok.core.chat.meter import FILTER_COSTS, METHOD_COSTS, Meter, stopped
+
+Edit = tuple[int, int, str]  # a place, how much is removed there, and what is put in
 
 
 class Rendering(NamedTuple):
@@ -33,8 +36,8 @@ class Rendering(NamedTuple):
     events: list[Any]
     places: list[int]
 
-    def edited(self, edits: list[tuple[int, int, str]]) -> "Rendering":
-        """Each edit, in order, is a place, how much is removed there, and what is put in.
+    def edited(self, edits: list[Edit]) -> "Rendering":
+        """The edits must be in order.
 
         >>> Rendering("a--b", [BEGIN, END], [1, 4]).edited([(1, 2, "+")])[::2]
         ('a+b', [1, 3])
@@ -56,6 +59,7 @@ class Recorder(Meter):
     events: list[Any]
     counts: list[int]
     marks: Marks
+    uses_marks: bool  # in a way that may change what the template does
 
     def note(self, event: Any, size: int = 0) -> None:
         self.events.append(event)
@@ -63,10 +67,12 @@ class Recorder(Meter):
         self.spend(size)
 
     def unmarked(self, value: Any) -> Any:
-        self.timed(value)
-        if type(value) in (list, tuple):
-            return type(value)(self.marks.unmarked(v) if type(v) is str else v for v in value)
-        return self.marks.unmarked(value) if type(value) is str else value
+        return self.marks.unmarked(self.timed(value)) if type(value) is str else value
+
+    def used(self, value: Any) -> Any:
+        if isinstance(value, str) and self.marks.secret in self.timed(value):
+            self.uses_marks = True
+        return value
 
 
 def parse(source: str) -> nodes.Template:
@@ -108,16 +114,17 @@ class _GenerationTag(Extension):
 class _Namespace(Namespace):
     """Unlike all other values it can change, so no size that is measured of it would hold."""
 
+    __getattribute__ = object.__getattribute__  # Jinja's own is slow
+
     def __init__(self, /, *args: Any, **kwargs: Any) -> None:
-        Namespace.__init__(self)
         for name, value in dict(*args, **kwargs).items():
             self[name] = value
 
     def __setitem__(self, name: str, value: Any) -> None:
         # Python and Jinja look for names such as __html__, and would call what they find.
-        if str(name).startswith("_"):
+        if name[:1] == "_":
             raise sandbox.SecurityError(f"a namespace can't have the name {name!r}")
-        Namespace.__setitem__(self, name, value)
+        self.__dict__[name] = value
 
     def __repr__(self) -> str:
         return "<Namespace>"
@@ -133,6 +140,11 @@ class _Rehearsal(sandbox.SandboxedFormatter):
         return self.meter.made(super().format_field(value, spec))
 
 
+# Filters and tests that take no time, and make nothing new.
+_FREE = (
+    *("boolean", "count", "default", "defined", "false", "iterable", "length", "mapping"),
+    *("none", "number", "sequence", "true", "undefined"),
+)
 _DICT_NAMES = frozenset(dir(dict))
 _MAKES_BYTES = ("encode", "to_bytes")  # which the meter doesn't know
 # Names that the sandbox would allow after some microseconds of checks.
@@ -148,13 +160,13 @@ class _Environment(sandbox.ImmutableSandboxedEnvironment):
         kind = type(obj)
         if kind is dict and attribute not in _DICT_NAMES:
             return obj[attribute] if attribute in obj else Undefined(obj=obj, name=attribute)
+        if kind is _Namespace and attribute in obj.__dict__:
+            return obj.__dict__[attribute]
         if attribute in _SAFE_NAMES.get(kind, ()):
             return getattr(obj, attribute)
         return super().getattr(obj, attribute)
 
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
-        if type(obj) is _Namespace:
-            return not attr.startswith("_")
         if attr in _MAKES_BYTES and isinstance(obj, str | int):
             return False
         return super().is_safe_attribute(obj, attr, value)
@@ -164,10 +176,16 @@ class _Environment(sandbox.ImmutableSandboxedEnvironment):
         # Jinja adds these for functions that take the context, of which templates have none.
         kwargs.pop("_loop_vars", None)
         kwargs.pop("_block_vars", None)
+        if type(function) is Macro and not (function.catch_varargs or function.catch_kwargs):
+            return meter.made(function(context.eval_ctx, *args, **kwargs))
         method = getattr(function, "__wrapped__", function)  # the sandbox wraps str.format
         text = getattr(method, "__self__", None)
+        if type(text) is dict and method.__name__ in _SAFE_NAMES[dict]:
+            return meter.timed(function(*args, **kwargs))  # these make nothing new
         if not isinstance(text, str):
-            meter.made([*args, *kwargs.values()])  # a macro may keep them all in one value
+            meter.made([*args, *kwargs.values()])  # it may keep them all in one value
+            if function is _Namespace:
+                return function(*args, **kwargs)
             return meter.made(super().call(context, function, *args, **kwargs))
         if cost := METHOD_COSTS.get(method.__name__):
             meter.expect(cost(text, *args, **kwargs))
@@ -186,6 +204,7 @@ class _Environment(sandbox.ImmutableSandboxedEnvironment):
 def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     """A filter or test under the meter. Taking the context keeps Jinja from running it early."""
     cost = FILTER_COSTS.get(name)
+    escapes = name in ("e", "escape", "forceescape", "safe")  # also what is joined to its result
     takes = getattr(getattr(function, "jinja_pass_arg", None), "name", None)
 
     @jinja2.pass_context
@@ -200,9 +219,10 @@ def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
         else:
             first = {"context": context, "eval_context": context.eval_ctx}.get(takes, _ENVIRONMENT)
             result = function(first, value, *args, **kwargs)
-        if type(result) is not str and isinstance(result, Iterator):
+        if type(result) is GeneratorType:
             # Run to its end here, a lazy filter can't hide work or pile up on others.
             return iter(meter.made(list(result)))
+        meter.uses_marks |= escapes
         return meter.made(result)
 
     return run
@@ -269,8 +289,7 @@ def _environment() -> _Environment:
         strftime_now=_strftime_now,
     )
     environment.filters["tojson"] = _to_json
-    free = {"length", "count", *guards.FREE_TESTS}
-    for table in environment.filters, environment.tests:
+    for table, free in (environment.filters, _FREE), (environment.tests, (*_FREE, "string")):
         table.update({name: _metered(name, f) for name, f in table.items() if name not in free})
     environment.filters.update(guards.hidden_filters(Recorder))
     return environment

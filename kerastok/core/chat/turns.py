@@ -54,11 +54,17 @@ def by_loop(
     rendering: Rendering, messages: list[Message], indexes: Sequence[int], render: Render
 ) -> list[Span]:
     """What was written while the template's loop was at each of these messages."""
-    text = rendering.text
+    text, places = rendering.text, itertools.pairwise(rendering.places)
+    steps = [
+        (item, (start, end))
+        for item, (start, end) in zip(rendering.events, places, strict=False)
+        if item is not None and start < end and not text[start:end].isspace()
+    ]
     written: dict[int, Span | None] = {}
-    for event, span in zip(rendering.events, itertools.pairwise(rendering.places), strict=False):
-        if span[0] < span[1] and not text[span[0] : span[1]].isspace():
-            written[id(event)] = None if id(event) in written else span
+    for item, span in steps:
+        written[id(item)] = None if id(item) in written else span
+    if not all(id(message) in written for n in indexes for message in messages[n : n + 2]):
+        written = _paired(steps, messages) or written
     spans = []
     for index in indexes:
         if not (stretch := written.get(id(messages[index]))):
@@ -69,6 +75,17 @@ def by_loop(
                 raise UnclearError(f"the template may write message {index + 1} in another's turn")
         spans.append(stretch)
     return spans
+
+
+def _paired(steps: list[tuple[Any, Span]], messages: list[Message]) -> dict[int, Span | None]:
+    """For a loop over copies of the messages, or over their indexes, if it has one for each."""
+    if all(type(item) is dict for item, _ in steps):
+        steps = [(item, span) for item, span in steps if item.get("role") != "system"]
+        messages = [message for message in messages if message["role"] != "system"]
+        fits = [item.get("role") for item, _ in steps] == [m["role"] for m in messages]
+    else:
+        fits = [item for item, _ in steps] == list(range(len(messages)))
+    return {id(m): span for m, (_, span) in zip(messages, steps, strict=True)} if fits else {}
 
 
 def by_prefix(
@@ -94,6 +111,8 @@ class Frame(NamedTuple):
     openings: tuple[str, ...]  # the longest first
     endings: tuple[str, ...]
     opening_takes_blanks: bool
+    marks: Marks
+    end_token: str  # the tokenizer's, with its mark; empty if it has none
 
     @staticmethod
     def learn(find: Finder, render: Render, marks: Marks, end_token: str) -> "Frame":
@@ -116,17 +135,20 @@ class Frame(NamedTuple):
         openings = (opening, leads[0]) if opening.startswith(leads[0]) else (opening,)
         for trail in filter(None, trails[::2]):
             plain = marks.unmarked(trail)
-            is_token = marks.token_at(plain, 0) == plain or trail.endswith(end_token or plain + "?")
+            is_token = marks.token_at(plain, 0) == plain or (
+                end_token and trail.endswith(end_token)
+            )
             if not is_token and trail != trails[1]:  # what also ends a user's turn starts none
                 raise UnclearError(f"{plain[:80]!r} after the assistant's words is no end token")
         header = marks.last_token(opening.rstrip())
         endings = tuple(filter(None, trails[::2])) if trails[0] else ()
-        return Frame(openings, endings, bool(header and header.rstrip))
+        return Frame(openings, endings, bool(header and header.rstrip), marks, end_token)
 
-    def inside(self, text: str, stretch: Span, marks: Marks, end_token: str) -> Span:
+    def inside(self, text: str, stretch: Span) -> Span:
+        marks, end_token = self.marks, self.end_token
         start, end = stretch
         turn = text[start:end]
-        start += self._opening_length(turn, marks)
+        start += self._opening_length(turn)
         body = turn.rstrip()
         if body.endswith(self.endings) or marks.last_token(body):
             return start, stretch[0] + len(body)
@@ -138,11 +160,11 @@ class Frame(NamedTuple):
             raise UnclearError("a turn of the assistant's has no end token of its own")
         return start, end
 
-    def _opening_length(self, turn: str, marks: Marks) -> int:
+    def _opening_length(self, turn: str) -> int:
         for opening in self.openings:
             # No message can spell an opening that has a mark, so it may be searched for. It
             # follows other text if the assistant speaks first.
-            at = turn.find(opening, 0, None if marks.secret in opening else len(opening))
+            at = turn.find(opening, 0, None if self.marks.secret in opening else len(opening))
             if at >= 0:
                 at += len(opening)
                 return len(turn) - len(turn[at:].lstrip()) if self.opening_takes_blanks else at
