@@ -92,14 +92,16 @@ CLEAR = {
     "copies": (
         chatml(
             before="{% set messages = messages | map('items') | map('list') | list %}"
-            "{% set ns = namespace(all=[]) %}{% for m in messages %}{% set ns.all = ns.all + [dict(m)] %}"
+            "{% set ns = namespace(all=[]) %}{% for m in messages %}"
+            "{% set ns.all = ns.all + [dict(m)] %}"
             "{% endfor %}{% set messages = ns.all %}"
         ),
         "{}<|im_end|>",
     ),
     "gathers": (
         each(
-            "{% set ns.text = ns.text ~ '<|im_start|>' ~ m.role ~ '\n' ~ m.content ~ '<|im_end|>' %}",
+            "{% set ns.text = ns.text ~ '<|im_start|>' ~ m.role ~ '\n' "
+            "~ m.content ~ '<|im_end|>' %}",
             "{% set ns = namespace(text='') %}",
             "{{ ns.text }}" + PROMPT,
         ),
@@ -166,9 +168,11 @@ FEATURES = """
 {% call framed() %}{{ bos_token }}{% endcall %} {% filter upper %}tea{% endfilter %}
 {% set block %} <|end|> {% endset %}{{ block.strip() }} {% with x = 2 %}{{ x ** 70 }}{% endwith %}
 {% raw %}{{ <s> }}{% endraw %} {{ ns.count }} {{ ns.seen | unique | sort | join('</s>') }}
-{{ messages | selectattr('role', 'equalto', 'user') | map(attribute='content') | map('upper') | list }}
-{{ (messages | rejectattr('role', 'in', ['user']) | first).role }} {{ 'a\nb' | indent(2, true) }}
-{{ dict(a=1).keys() | list }} {{ dict.fromkeys('ab', 0) }} {{ '%5.2f|%s' % (1.5, 'é') }} {{ 7 // 2 - 1 }}
+{{ messages | selectattr('role', 'equalto', 'user')
+    | map(attribute='content') | map('upper') | list }}
+{{ (messages | rejectattr('role', 'in', ['tool']) | first).role }} {{ 'a\nb' | indent(2, true) }}
+{{ dict(a=1).keys() | list }} {{ dict.fromkeys('ab', 0) }} {{ '%5.2f|%s' % (1.5, 'é') }}
+{{ 7 // 2 - 1 }}
 {{ '{:>{}}{a.role}'.format('x', 4, a=messages[0]) }} {{ '%s-%s' | format(1, 2) }} {{ '=' * 3 }}
 {{ strftime_now('%Y') | int > 2000 }} {{ tools is none }} {{ documents is none }} {{ 4 is even }}
 {{ [1, 2, 3] | batch(2, 0) | list }} {{ [[1], [2]] | sum(start=[]) }} {{ 2.55 | round(1) }}

@@ -93,13 +93,16 @@ def plain(value: Any) -> Any:
     if _is_list(value):
         return list(map(plain, value))
     # A subclass, such as an enum, may have methods of its own.
-    for kind, as_base in (str, str.__str__), (int, int.__int__), (float, float.__float__):
-        if isinstance(value, kind):
-            return as_base(value)
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int | np.integer):
+        return int(value)
+    if isinstance(value, float | np.floating):
+        return float(value)
     if isinstance(value, bytes):
         return value.decode("utf-8", "replace")
-    if isinstance(value, np.number | np.bool_):
-        return plain(value.item()) if value.dtype.kind != "f" else float(value)
+    if isinstance(value, np.bool_):
+        return bool(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {f.name: plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
     return plain(value.model_dump()) if hasattr(value, "model_dump") else Opaque(value)

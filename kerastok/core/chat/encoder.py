@@ -30,13 +30,13 @@ if TYPE_CHECKING:
 _FIELDS = ("token_ids", "padding_mask")
 _KEPT = 16  # templates, and frames for each
 _SAMPLE_SIZE = 1000
-_USE_LENGTH = "Use sequence_length."
 _USE_TAGS = (
     "Put {% generation %} and {% endgeneration %} around the assistant's turns in the template, "
     "and pass that as chat_template=."
 )
+# Options of apply_chat_template, which would pass for variables and do nothing.
 _NOT_VARIABLES = {
-    **dict.fromkeys(["max_length", "padding", "truncation"], _USE_LENGTH),
+    **dict.fromkeys(["max_length", "padding", "truncation"], "Use sequence_length."),
     **dict.fromkeys(
         ["return_assistant_tokens_mask", "return_dict", "return_tensors", "tokenize"],
         "The result is always a dict of token_ids, padding_mask and assistant_mask.",
@@ -50,7 +50,7 @@ _NOT_VARIABLES = {
 class RowsWithoutMask(dict[str, Any]):
     """Rows whose assistant_mask can't be told. Asking for it says why."""
 
-    reason: str
+    reason = "the template's turns can't be told."  # for a copy, such as tf.data makes
 
     def __missing__(self, key: str) -> NoReturn:
         if key != "assistant_mask":
@@ -97,8 +97,8 @@ class ChatEncoder:
         batch, is_batch = conversations.as_batch(given)
         variables, extra_size = _plain_variables(variables)
         template = self._template(self._source(chat_template, variables["tools"]))
-        for name in variables:
-            if name in _NOT_VARIABLES and (name == "messages" or name not in template.words):
+        for name in filter(_NOT_VARIABLES.__contains__, variables):
+            if name == "messages" or name not in template.words:
                 raise TypeError(f"encode_chat takes no {name}. {_NOT_VARIABLES[name]}")
 
         texts, bounds, unclear = [], [], ""
@@ -141,9 +141,8 @@ class ChatEncoder:
             name = "tool_use" if tools is not None and "tool_use" in sources else "default"
             if name in sources:
                 return sources[name]
-        elif isinstance(chat_template, str):
-            if chat_template in sources or "{" in chat_template:
-                return sources.get(chat_template, chat_template)
+        elif isinstance(chat_template, str) and (chat_template in sources or "{" in chat_template):
+            return sources.get(chat_template, chat_template)
         if sources or chat_template is not None:
             raise ValueError(
                 f"chat_template must be Jinja source or one of this tokenizer's names, "
@@ -210,7 +209,7 @@ class ChatEncoder:
         while idle := list(marks.find_marks(rendering.text)):
             if not trusts:
                 texts = [inputs.well_formed(rendering.text)]
-                found = self._twin.kernel.tokenize_texts(texts, template=False, unit="char")
+                found: Any = self._twin.kernel.tokenize_texts(texts, template=False, unit="char")
                 # The token that holds a mark's last digit.
                 holders = np.searchsorted(found.ends, [at + marks.width for at, _ in idle])
                 ids = np.append(found.ids, -1)[holders]

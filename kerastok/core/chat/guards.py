@@ -12,8 +12,10 @@ from jinja2.visitor import NodeTransformer
 
 METER = "0meter"
 BEGIN, END = ("generation",), ("endgeneration",)
-_METHODS = ("add", "made", "modulo", "multiply", "note", "power", "spend", "timed")
-_METHODS += ("unmarked", "used")  # for marking.py
+_METHODS = (
+    *("add", "made", "modulo", "multiply", "note", "power", "spend", "timed"),
+    *("unmarked", "used"),  # for marking.py
+)
 HIDDEN_FILTERS = frozenset(f"0{name}" for name in _METHODS)
 
 # What these write is gathered into a value, so its place in the text isn't known.

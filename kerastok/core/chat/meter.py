@@ -21,7 +21,8 @@ _GROWTH = 16  # of the input, which JSON's escapes may make six times as long
 _VALUES = 64  # how many of the largest values a template may make
 _INPUT_PER_SECOND = 200_000
 _UNCLOCKED_SECONDS = 0.02
-_COLLECTIONS = (dict, list, tuple, set, type({}.items()), type({}.keys()), type({}.values()))
+_VIEWS = type({0: 0}.items()), type({0: 0}.keys()), type({0: 0}.values())
+_COLLECTIONS = (dict, list, tuple, set, *_VIEWS)
 
 
 class Meter:

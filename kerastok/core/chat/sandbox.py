@@ -42,7 +42,8 @@ class Rendering(NamedTuple):
         >>> Rendering("a--b", [BEGIN, END], [1, 4]).edited([(1, 2, "+")])[::2]
         ('a+b', [1, 3])
         """
-        parts, done, shifts = [], 0, [0]
+        parts: list[str] = []
+        done, shifts = 0, [0]
         for at, removed, added in edits:
             parts += self.text[done:at], added
             done = at + removed
@@ -171,7 +172,7 @@ class _Environment(sandbox.ImmutableSandboxedEnvironment):
             return False
         return super().is_safe_attribute(obj, attr, value)
 
-    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         meter = context.parent[METER]
         # Jinja adds these for functions that take the context, of which templates have none.
         kwargs.pop("_loop_vars", None)
@@ -201,7 +202,7 @@ class _Environment(sandbox.ImmutableSandboxedEnvironment):
         return super().call_filter(name, *args, **kwargs)
 
 
-def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+def _metered(name: str, function: Any) -> Callable[..., Any]:
     """A filter or test under the meter. Taking the context keeps Jinja from running it early."""
     cost = FILTER_COSTS.get(name)
     escapes = name in ("e", "escape", "forceescape", "safe")  # also what is joined to its result
