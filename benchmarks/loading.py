@@ -35,16 +35,16 @@ def library_of(path: Path) -> str:
     return {".tiktoken": "tiktoken", ".kit": "kitoken"}.get(path.suffix, "sentencepiece")
 
 
-def first_use(tool: str, path: str) -> Callable[[], object]:
-    """Imports the tool, and gives the work to time."""
+def loader(tool: str, path: str) -> Callable[[], Callable[[str], object]]:
+    """Imports the tool. The result loads the file, and gives the function that tokenizes."""
     if tool == "kerastok":
         from kerastok import Codec
 
-        return lambda: Codec.load(path).tokenize([TEXT])
+        return lambda: Codec.load(path).tokenize
     if tool == "mistral_common":
         from mistral_common.tokens.tokenizers.tekken import Tekkenizer
 
-        return lambda: Tekkenizer.from_file(path).encode(TEXT, bos=True, eos=False)
+        return lambda: functools.partial(Tekkenizer.from_file(path).encode, bos=True, eos=False)
     if tool == "tiktoken":
         from tiktoken import Encoding
         from tiktoken.load import load_tiktoken_bpe
@@ -53,12 +53,12 @@ def first_use(tool: str, path: str) -> Callable[[], object]:
 
         pattern = formats.read(path).splitter[0].pattern.source
         make = functools.partial(Encoding, "timed", pat_str=pattern, special_tokens={})
-        return lambda: make(mergeable_ranks=load_tiktoken_bpe(path)).encode(TEXT)
+        return lambda: make(mergeable_ranks=load_tiktoken_bpe(path)).encode
     library = importlib.import_module(tool)
     return {
-        "tokenizers": lambda: library.Tokenizer.from_file(path).encode(TEXT),
-        "sentencepiece": lambda: library.SentencePieceProcessor(path).encode(TEXT),
-        "kitoken": lambda: library.Kitoken.from_file(path).encode(TEXT),
+        "tokenizers": lambda: library.Tokenizer.from_file(path).encode,
+        "sentencepiece": lambda: library.SentencePieceProcessor(path).encode,
+        "kitoken": lambda: library.Kitoken.from_file(path).encode,
     }[tool]
 
 
@@ -140,10 +140,11 @@ def main() -> None:
         if not arguments.files:
             report_processes(arguments.rounds)
         return
-    work = first_use(arguments.one, str(arguments.files[0]))
+    load = loader(arguments.one, str(arguments.files[0]))
     clock = time.perf_counter if arguments.clock == "wall" else time.process_time
     start = clock()
-    work()
+    tokenize = load()  # kept, so that freeing the tokenizer is not timed
+    tokenize(TEXT)
     print(clock() - start)
 
 

@@ -33,16 +33,15 @@ def match_tokens(
                 f"The added tokens {token.text!r} and {by_text[text].text!r} match the same text."
             )
     _check_rstrip(by_text)
-    flags = [
-        TokenFlag.LSTRIP.value * token.lstrip
-        | TokenFlag.RSTRIP.value * token.rstrip
-        | TokenFlag.SINGLE_WORD.value * token.single_word
-        | TokenFlag.IGNORED.value * (split_special_tokens and token.special)
+    has_flags = [
+        (token.lstrip, token.rstrip, token.single_word, split_special_tokens and token.special)
         for token in by_text.values()
     ]
+    bits = [TokenFlag.LSTRIP, TokenFlag.RSTRIP, TokenFlag.SINGLE_WORD, TokenFlag.IGNORED]
+    flags = np.array(has_flags, np.int32) @ np.array(bits, np.int32)
     ids = np.array([token.id for token in by_text.values()], np.int32)
     texts = Strings.of([text.encode() for text in by_text])
-    return (MatchTokens(texts, ids, np.array(flags, np.int32), _character_kinds()),)
+    return (MatchTokens(texts, ids, flags, _character_kinds()),)
 
 
 def _check_rstrip(by_text: dict[str, AddedToken]) -> None:

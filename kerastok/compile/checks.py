@@ -30,9 +30,10 @@ def collector_paused() -> Iterator[None]:
 def utf8(text: str) -> bytes:
     try:
         return text.encode()
-    except UnicodeEncodeError:
+    except UnicodeEncodeError as error:
+        near = text[max(error.start - 40, 0) :][:80]
         raise TokenizerError(
-            f"{text[:80]!a} holds a lone surrogate, which is not text. Remove it."
+            f"{near!a} holds a lone surrogate, which is not text. Remove it."
         ) from None
 
 
@@ -43,7 +44,7 @@ def check_definition(definition: Definition) -> None:
     check_limit("The number of steps", steps, limits.MAX_STEPS)
     added = [token.text for token in definition.added_tokens]
     added += [token.normalized_text or "" for token in definition.added_tokens]
-    _check_tokens([*filter(None, definition.model.vocabulary), *added])
+    check_tokens(added)  # `strings.Tokens` checks the model's
     for token in definition.added_tokens:
         _check_id(f"The added token {token.text!r}", token.id, size)
     _check_id("The start token", definition.start_token_id, size)
@@ -59,7 +60,7 @@ def _check_usage(definition: Definition) -> None:
         if (value := getattr(definition, side)) not in ("right", "left"):
             raise TokenizerError(f"{side} must be 'right' or 'left', not {value!r}.")
     check_limit("The prefix's size in bytes", len(utf8(definition.prefix)), limits.MAX_TOKEN_BYTES)
-    _check_tokens([text for pair in definition.named_tokens for text in pair])
+    check_tokens([text for pair in definition.named_tokens for text in pair])
     size = sum(len(utf8(name + source)) for name, source in definition.chat_templates)
     check_limit("The chat templates' size in bytes", size, limits.MAX_CHAT_TEMPLATE_BYTES)
     if len(dict(definition.chat_templates)) < len(definition.chat_templates):
@@ -71,17 +72,9 @@ def _check_id(what: str, token_id: int | None, size: int) -> None:
         raise TokenizerError(f"{what} has the id {token_id}, outside the vocabulary of {size}.")
 
 
-def _check_tokens(tokens: list[str]) -> None:
-    """A character takes at most four bytes, so only the longest tokens need measuring."""
-    long = limits.MAX_TOKEN_BYTES // 4
-    if max(map(len, tokens), default=0) > long:
-        longest = max(len(utf8(token)) for token in tokens if len(token) > long)
-        check_limit("The longest token's size in bytes", longest, limits.MAX_TOKEN_BYTES)
-    try:
-        "".join(tokens).encode()
-    except UnicodeEncodeError:
-        for token in tokens:
-            utf8(token)
+def check_tokens(tokens: list[str]) -> None:
+    longest = max(map(len, map(utf8, tokens)), default=0)
+    check_limit("The longest token's size in bytes", longest, limits.MAX_TOKEN_BYTES)
 
 
 def _check_template(definition: Definition, size: int) -> None:

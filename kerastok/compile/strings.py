@@ -4,11 +4,17 @@ import itertools
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from kerastok.compile.tables import Ints, Strings
+from kerastok import limits
+from kerastok.compile.checks import check_limit, check_tokens, utf8
+from kerastok.compile.tables import Bytes, Ints, Strings
 from kerastok.definition import BPE, Unigram, Vocabulary
 from kerastok.definition.alphabet import ALPHABET, UTF8_BYTES
 from kerastok.errors import UnsupportedError
+
+_FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
+_ODD = np.uint64(0x9E3779B97F4A7C15)  # multiplying by it spreads low bits over the high ones
 
 
 def code_points(text: str) -> Ints:
@@ -34,35 +40,71 @@ def ranges(starts: np.ndarray, sizes: np.ndarray) -> Ints:
     return np.arange(bounds[-1], dtype=np.int32) + np.repeat(starts - bounds[:-1], sizes)
 
 
+def hashes(data: Bytes, starts: np.ndarray, sizes: np.ndarray) -> NDArray[np.uint64]:
+    """A 64-bit hash of each stretch of `data`, taken eight bytes at a time.
+
+    >>> found = hashes(np.frombuffer(b"teatea", np.uint8), np.array([0, 1, 3]), np.full(3, 3))
+    >>> (found == found[0]).tolist()
+    [True, False, True]
+    """
+    padded = np.append(data, np.zeros(8, np.uint8))
+    words = np.ndarray(len(data) + 1, "<u8", padded, strides=(1,))  # one starts at every byte
+
+    def mixed(so_far: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        value = words[starts]
+        value &= _FIRST_BYTES.take(sizes, mode="clip")
+        value += so_far
+        value *= _ODD
+        value ^= value >> 32
+        value *= _ODD
+        return value
+
+    found = mixed(sizes.astype(np.uint64) * _ODD, starts, sizes)
+    longer, done = np.flatnonzero(sizes > 8), 8
+    while len(longer) and done <= limits.MAX_TOKEN_BYTES * 6:  # as escapes may spell a token
+        found[longer] = mixed(found[longer], starts[longer] + done, sizes[longer] - done)
+        done += 8
+        longer = longer[sizes[longer] > done]
+    return found
+
+
 class Tokens:
-    """A vocabulary as a model can give it, with "" for each id that it never gives.
+    """A vocabulary as a model can give it: each id that it never gives has an empty token.
 
     Those are the unused ids, a repeated token's earlier ids, and those for which `only` is None.
+    Token `i` is `codes[bounds[i]:bounds[i + 1]]`, of `sizes[i]` code points.
     """
 
     def __init__(self, vocabulary: Vocabulary, only: Sequence[object] | None = None) -> None:
-        if only is None:
-            texts = [token or "" for token in vocabulary]
-        else:
-            pairs = zip(vocabulary, only, strict=True)
-            texts = [token if token and entry is not None else "" for token, entry in pairs]
+        texts = [token or "" for token in vocabulary]
+        if only is not None:
+            left_out = [id for id, entry in enumerate(only) if entry is None]
+            check_tokens([texts[id] for id in left_out])
+            for id in left_out:
+                texts[id] = ""
+        self._keep(texts)
+        data, bounds = self._utf8.data, self._utf8.bounds
+        sizes = np.diff(bounds)
+        check_limit(
+            "The longest token's size in bytes", sizes.max(initial=0), limits.MAX_TOKEN_BYTES
+        )
+        if not np.diff(np.sort(hashes(data, bounds[:-1], sizes)[sizes > 0])).all():
+            last = self.ids()
+            self._keep([text if last.get(text) == id else "" for id, text in enumerate(texts)])
+
+    def _keep(self, texts: list[str]) -> None:
+        self.texts, joined = texts, "".join(texts)
+        data = np.frombuffer(utf8(joined), np.uint8)
         self.sizes = np.fromiter(map(len, texts), np.int32, len(texts))
-        if len({"", *texts}) <= np.count_nonzero(self.sizes):
-            last = {text: id for id, text in enumerate(texts)}
-            texts = [text if last[text] == id else "" for id, text in enumerate(texts)]
-            self.sizes = np.fromiter(map(len, texts), np.int32, len(texts))
-        self.texts = texts
-        self.bounds = bounds_of(self.sizes)
-        self._joined = "".join(texts)
-        self.codes = code_points(self._joined)
+        self.bounds, self.codes = bounds_of(self.sizes), code_points(joined)
+        starts = np.flatnonzero(np.append(data >> 6 != 0b10, True))  # of characters
+        self._utf8 = Strings(data, starts[self.bounds].astype(np.int32))
 
     def ids(self) -> dict[str, int]:
         return {text: id for id, text in enumerate(self.texts) if text}
 
     def as_utf8(self) -> Strings:
-        data = np.frombuffer(self._joined.encode(), np.uint8)
-        starts = np.flatnonzero(np.append(data >> 6 != 0b10, True))  # of characters
-        return Strings(data, starts[self.bounds].astype(np.int32))
+        return self._utf8
 
     def as_bytes(self) -> Strings:
         """Reads the byte-level alphabet. A token outside it can't match, and is made empty."""

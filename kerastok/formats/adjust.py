@@ -1,6 +1,7 @@
 """Changes that a user or a folder's settings may ask for in a tokenizer that has been read."""
 
 import dataclasses
+import operator
 from collections.abc import Iterable
 
 from kerastok import limits
@@ -17,7 +18,7 @@ from kerastok.definition import (
     Template,
     TextSlot,
     TokenSlot,
-    Unigram,
+    WordPiece,
 )
 from kerastok.errors import TokenizerError
 from kerastok.formats import parts
@@ -79,8 +80,9 @@ def add_tokens(
         ids |= find_tokens(vocabulary, findable)
     next_id = max([first_id, *(token.id + 1 for token in definition.added_tokens)])
     if wanted - ids.keys():
-        is_list = isinstance(definition.model, Unigram)
-        next_id = max(next_id, len(vocabulary if is_list else set(vocabulary) - {None}))
+        # `tokenizers` counts a repeated token once. Only a vocab.txt, and so WordPiece, has any.
+        tokens_once = set(vocabulary) if isinstance(definition.model, WordPiece) else vocabulary
+        next_id = max(next_id, len(tokens_once) - operator.countOf(tokens_once, None))
     added = {token.id: token for token in definition.added_tokens}
     for token in tokens:
         if not token.text:

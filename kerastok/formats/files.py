@@ -119,7 +119,7 @@ def parse_json(data: bytes, parse_float: Callable[[str], float] | None = None) -
     if sum(np.count_nonzero((chunk == ord("[")) | (chunk == ord("{"))) for chunk in chunks) > most:
         raise TokenizerError("The JSON has more lists and objects than the limits allow.")
     try:
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(msgspec.DecodeError, ValueError):
             decoder = msgspec.json.Decoder(float_hook=parse_float)
             return decoder.decode(data.removeprefix(codecs.BOM_UTF8))
         # Python's slower parser gives a fault's line, and takes the Infinity that Python writes.

@@ -1,14 +1,15 @@
 import json
 import math
 
+import msgspec
 import pytest
 import tokenizers
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kerastok import formats
 from kerastok.errors import TokenizerError, UnsupportedError
-from kerastok.formats.huggingface import numbers
+from kerastok.formats.huggingface import merges, numbers
 from tests.formats import documents, models, running
 from tests.formats.documents import added, bpe, document, kind, unigram, word_piece
 
@@ -74,6 +75,47 @@ def test_absent_unknown_token_that_no_text_needs_is_accepted():
     for stated in falls_back, all_bytes:
         runner, texts = running.Native(read(stated)), running.generated_texts(50)
         running.assert_same_ids(runner, running.reference(stated), texts)
+
+
+PIECES = st.text(
+    ['"', "\\", ",", "[", "]", " ", "\n", "\1", "é", "😀", "a"], min_size=1, max_size=11
+)
+
+
+@settings(max_examples=200)
+@given(st.lists(st.tuples(PIECES, PIECES), min_size=1, max_size=6), *[st.booleans()] * 3)
+def test_scanned_merges_are_those_that_are_parsed(pairs, as_lines, escaped, lacks_one):
+    tokens = tuple(dict.fromkeys(token for pair in pairs for token in (*pair, "".join(pair))))
+    tokens = tokens[lacks_one:]
+    entries = list(map(" ".join, pairs)) if as_lines else pairs
+    text = json.dumps(entries, ensure_ascii=escaped, indent=1)
+    found = merges.scan(msgspec.Raw(text.encode()), tokens)
+    if (
+        lacks_one
+        or (as_lines and " " in "".join(tokens))
+        or (escaped and not "".join(tokens).isascii())
+    ):
+        assert found is None
+    else:
+        assert found.tolist() == [[*map(tokens.index, (*pair, "".join(pair)))] for pair in pairs]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[["t","e",1,"t","e"]]',
+        '[["t","e"],1,["t","e"]]',
+        '[{"t":"e"}]',
+        '[["t"],["e"]]',
+        '["t e",["t","e"]]',
+        '["t","e"]',
+        '["t e t e"]',
+        '[[["t","e"]]]',
+        "[]",
+    ],
+)
+def test_what_is_no_list_of_merges_is_not_scanned(text):
+    assert merges.scan(msgspec.Raw(text.encode()), ("t", "e", "te")) is None
 
 
 def test_stated_ids_of_added_tokens_are_ignored_as_in_tokenizers():

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import msgspec
+
 from kerastok.definition import AddedToken, Definition
 from kerastok.errors import UnsupportedError
 from kerastok.formats import adjust, files, parts
@@ -13,8 +15,25 @@ from kerastok.formats.huggingface.writer import to_bytes
 
 __all__ = ["looks_like", "parse", "read", "read_token", "to_bytes"]
 
+_MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+
 
 def parse(data: bytes) -> Any:
+    """Any JSON. A model's list of merges is left as text, for `merges.scan`."""
+
+    def parsed(members: dict[str, msgspec.Raw], kept: str) -> dict[str, Any]:
+        others = (item for item in members.items() if item[0] != kept)
+        return {key: files.parse_json(bytes(raw), numbers.parse_float) for key, raw in others}
+
+    try:
+        document = _MEMBERS.decode(data)
+        model = _MEMBERS.decode(document["model"])
+        if memoryview(model["merges"])[:1] == b"[":
+            return parsed(document, "model") | {
+                "model": parsed(model, "merges") | {"merges": model["merges"]}
+            }
+    except (msgspec.DecodeError, ValueError, KeyError, RecursionError):
+        pass  # it has no merges, or a fault that the parser below puts into words
     return files.parse_json(data, numbers.parse_float)
 
 

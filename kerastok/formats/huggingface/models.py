@@ -2,9 +2,12 @@
 
 import sys
 
+import msgspec
+
 from kerastok import limits
 from kerastok.compile.byte_pairs import merge_ids
 from kerastok.compile.checks import check_limit
+from kerastok.compile.tables import Ints
 from kerastok.definition import (
     BPE,
     ByteLevel,
@@ -12,13 +15,15 @@ from kerastok.definition import (
     Model,
     NumberedMerges,
     Unigram,
+    Vocabulary,
     WordLevel,
     WordPiece,
 )
 from kerastok.definition.alphabet import ALPHABET, UTF8_BYTES
 from kerastok.errors import TokenizerError
-from kerastok.formats import vocabulary
+from kerastok.formats import files, vocabulary
 from kerastok.formats.fields import Fields, check_each, wrong
+from kerastok.formats.huggingface import merges
 from kerastok.formats.huggingface.steps import component_type, refuse
 
 UNKNOWN_PENALTY = 10.0
@@ -47,16 +52,25 @@ def _bpe(model: Fields) -> BPE:
         raise refuse("BPE with a continuing_subword_prefix")
     ids = model.get("vocab", dict)
     tokens = vocabulary.from_ids(ids, model.path("vocab"))
-    merges = vocabulary.merges_from_json(model.get("merges", list), model.path("merges"))
     return BPE(
         tokens,
-        NumberedMerges(tokens, merge_ids(merges, ids)),
+        NumberedMerges(tokens, _merge_ids(model, tokens)),
         unknown_id=ids.get(model.text("unk_token", None)),
         fuse_unknown=model.flag("fuse_unk", False),
         byte_fallback=model.flag("byte_fallback", False),
         whole_words=model.flag("ignore_merges", False),
         end_of_word_suffix=model.text("end_of_word_suffix", ""),
     )
+
+
+def _merge_ids(model: Fields, tokens: Vocabulary) -> Ints:
+    text = model.values.get("merges")
+    if isinstance(text, msgspec.Raw):
+        if (ids := merges.scan(text, tokens)) is not None:
+            return ids
+        model = Fields({"merges": files.parse_json(bytes(text))}, model.where)
+    pairs = vocabulary.merges_from_json(model.get("merges", list), model.path("merges"))
+    return merge_ids(pairs, vocabulary.token_ids(tokens))
 
 
 def check_unknown_token(model: Fields, definition: Definition) -> None:
