@@ -56,6 +56,10 @@ def _composites(step: tables.Compose) -> dict[tuple[int, int], int]:
 
 
 def _composed(step: tables.Compose, text: str) -> str:
+    """Joins each mark to the last letter, unless a mark of the same or a higher class is between.
+
+    So "e" and an acute accent become "é", even with a stroke, of a lower class, between them.
+    """
     classes, composites = step.combining_classes, _composites(step)
     done: list[int] = []
     starter = None
@@ -72,7 +76,10 @@ def _composed(step: tables.Compose, text: str) -> str:
 
 
 def _divide(automaton: tables.Automaton, text: str) -> list[tuple[str, bool]]:
-    """The text's stretches, each with whether it is selected."""
+    """The text's stretches, each with whether it is selected.
+
+    For a matcher of " +", "a  b" gives [("a", False), ("  ", True), ("b", False)].
+    """
     ahead = [0]
     for character in reversed(text):
         ahead.append(automaton.backward[ahead[-1], automaton.classes[ord(character)]])

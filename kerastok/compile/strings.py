@@ -97,8 +97,8 @@ class Tokens:
         data = np.frombuffer(utf8(joined), np.uint8)
         self.sizes = np.fromiter(map(len, texts), np.int32, len(texts))
         self.bounds, self.codes = bounds_of(self.sizes), code_points(joined)
-        starts = np.flatnonzero(np.append(data >> 6 != 0b10, True))  # of characters
-        self._utf8 = Strings(data, starts[self.bounds].astype(np.int32))
+        extra = sum((self.codes >= least).view(np.uint8) for least in (0x80, 0x800, 0x10000))
+        self._utf8 = Strings(data, self.bounds + bounds_of(np.asarray(extra))[self.bounds])
 
     def ids(self) -> dict[str, int]:
         return {text: id for id, text in enumerate(self.texts) if text}

@@ -5,7 +5,7 @@ import itertools
 import warnings
 from collections.abc import Iterable, Mapping
 
-from kerastok.compile.byte_pairs import merge_ids
+from kerastok.compile.models import merge_ids
 from kerastok.definition import (
     BPE,
     AddedToken,

@@ -8,6 +8,7 @@ import re
 import subprocess
 from pathlib import Path
 
+import huggingface_hub
 import pytest
 
 from kerastok import formats
@@ -18,7 +19,7 @@ from kerastok.formats import adjust
 from kerastok.formats.huggingface import classes
 from tests import data
 from tests.binary_formats import samples
-from tests.formats import documents, running
+from tests.formats import documents, models, running
 from tests.formats.documents import added, document, kind
 
 PYTHON = data.ROOT / ".venv-transformers" / "bin" / "python"
@@ -285,3 +286,14 @@ def test_classes_crossed_with_settings(tmp_path, stride):
             (fast or "").lower()[: -len("TokenizerFast")],
         )
         assert ours == theirs or not {ours, theirs} & classes.CLASSES.keys(), model_type
+
+
+@pytest.mark.thorough
+def test_published_models():
+    patterns = ["tokenizer*", "config.json", "*_tokens*.json", "*.jinja"]
+    folders = [
+        huggingface_hub.snapshot_download(name, allow_patterns=patterns) for name in models.HUB
+    ]
+    for folder, answer in zip(folders, ask(folders)["answers"], strict=True):
+        assert "error" not in answer
+        assert differences(folder, answer, None) == [], folder

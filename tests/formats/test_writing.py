@@ -99,3 +99,12 @@ def test_what_would_give_other_ids_is_refused_by_name():
     for name, definition in refused.items():
         with pytest.raises(UnsupportedError, match=name):
             huggingface.to_bytes(definition)
+
+
+@pytest.mark.parametrize("option", [{"split_special_tokens": True}, {"prefix": "query: "}])
+def test_options_that_the_file_cannot_hold_are_refused(option):
+    definition = dataclasses.replace(
+        formats.read(documents.encoded(documents.document())), **option
+    )
+    with pytest.raises(UnsupportedError, match=next(iter(option))):
+        huggingface.to_bytes(definition)

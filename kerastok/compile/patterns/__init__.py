@@ -17,7 +17,9 @@ from kerastok.limits import MAX_PATTERN_LENGTH
 
 __all__ = ["graphemes", "matcher", "set_expression", "splitter"]
 
-# Whether a stretch joins the one before it, from whether that one and this one are matches.
+# A stretch is a match or the gap between two. These are the neighbours that a behavior joins, each
+# as (the earlier is a match, the later is a match). Split at "-", "a-b" is a gap, a match and a
+# gap, so joining (False, True) gives "a-" and "b".
 _JOINS: dict[str, set[tuple[bool, bool]]] = {
     "isolated": set(),
     "removed": set(),
@@ -83,6 +85,7 @@ def _parse(pattern: Pattern) -> Node:
 
 def _build(tree: Node, behavior: Behavior, invert: bool) -> Automaton:
     def marks(begins: bool, is_match: bool, was_match: bool | None) -> int:
+        """A character gets BEGINS if a piece starts at it, and SELECTED if its piece is removed."""
         if was_match is not None and (was_match != invert, is_match != invert) in _JOINS[behavior]:
             begins = False
         removed = behavior == "removed" and is_match != invert

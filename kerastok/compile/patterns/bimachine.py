@@ -1,7 +1,21 @@
-"""Builds the two machines of an `Automaton` from a program.
+r"""Builds the two machines of an `Automaton` from a program.
 
-A backward state is the set of readers that are live at a position. A forward state is the place
-in the program of the one path that a backtracking matcher would end up taking.
+A backtracking matcher tries one way, and backs up if that fails further on. Two passes avoid that.
+The first reads from the right, and notes at each character which ways would succeed from there.
+The second reads from the left and, knowing that, takes the right way at once.
+
+Take ` ?a+| +` on "  a", two spaces and a letter. The pattern has three readers, which are its
+parts that read a character: the optional space, the letter, and the run of spaces.
+
+    character   readers that would succeed     the second pass
+    " "         the run of spaces              begins a match with that reader
+    " "         the run, and the optional one  goes on with the run, which is greedy
+    "a"         the letter                     begins a new match
+
+A backward state is such a set of readers, which are called live. A forward state is the place in
+the program that the match has reached, with the marks of the character just read: BEGINS on the
+first and third character here. Both kinds of state are found by trying every class of character
+on every state found so far.
 """
 
 import functools
@@ -60,7 +74,11 @@ def _too_many_classes() -> Refusal:
 
 
 def _classify(program: Program) -> tuple[Ints, Ints, list[int]]:
-    """Cuts the code points into runs; gives each run's class, and each class's readers."""
+    """Cuts the code points into runs; gives each run's class, and each class's readers.
+
+    Characters that the same readers take are one class. For `[a-f]|[d-z]` the runs start at 0, a,
+    d, g and after z, and there are four classes: no reader, the first, both and the second.
+    """
     readers_of_set: dict[Characters, int] = defaultdict(int)
     for index, reader in program.readers.items():
         readers_of_set[reader.characters] |= 1 << index
@@ -95,7 +113,11 @@ class _Builder:
         return self._program.resolve(live, previous)
 
     def backward(self, readers_of_class: list[int]) -> tuple[list[int], list[list[int]]]:
-        """Each state's live readers, and its row of the table."""
+        """Each state's live readers, and its row of the table.
+
+        A reader is live at a character if it takes that character, and its path can go on from
+        the next one. State 0 is the end of the text, where none is live.
+        """
         program = self._program
         contexts = {readers & program.remembered for readers in readers_of_class}
         lives, numbers, table = [0], {0: 0}, []
@@ -120,14 +142,19 @@ class _Builder:
     def forward(
         self, lives: list[int], backward: list[list[int]], marker: Marker
     ) -> tuple[list[dict[int, int]], list[int | None]]:
-        """The rows and marks. A row has only the backward states that can come next."""
+        """The rows and marks. A row has only the backward states that can come next.
+
+        From a state, the path runs on to the next live reader. If it reaches ACCEPT first, the
+        match is over and a new one is tried here; if that fails too, the character is in a gap.
+        """
         program = self._program
         can_follow: list[set[int]] = [set() for _ in lives]
         for later, row in enumerate(backward):
             for earlier in row:
                 can_follow[earlier].add(later)
         anywhere = {state for row in backward for state in row}
-        # A state is where to go on, whether in a match, the marks, and what lookbehinds need.
+        # A state has four parts: the node to go on from, whether the last character was in a
+        # match, that character's marks, and the readers that took it, for lookbehinds.
         states: list[tuple[int, bool | None, int | None, int]] = [(ACCEPT, None, None, 0)]
         numbers: dict[tuple[int, bool, int, int], int] = {}
         rows: list[dict[int, int]] = [{}]

@@ -1,7 +1,9 @@
 """Makes the two machines smaller by merging states that no text tells apart.
 
-Many pairs of a forward and a backward state never meet, and those entries are free. Using them
-in the best way is NP-hard, so states merge greedily, in one machine and then the other.
+Many pairs of a forward and a backward state never meet in any text, so those entries of the table
+may hold anything. Two states whose other entries agree can then share a row: {0: 5} and {1: 7}
+become {0: 5, 1: 7}. Finding the fewest rows is NP-hard, so states merge greedily, in one machine
+and then the other.
 """
 
 from typing import NamedTuple

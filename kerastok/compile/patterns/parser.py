@@ -3,8 +3,7 @@
 import re
 
 from kerastok.compile.patterns import sets
-from kerastok.compile.patterns.folding import refuse_long_folds
-from kerastok.compile.patterns.rewrites import refuse_rewritten
+from kerastok.compile.patterns.refusals import refuse_long_folds, refuse_rewritten
 from kerastok.compile.patterns.scanner import Scanner
 from kerastok.compile.patterns.sets import EVERYTHING, Characters
 from kerastok.compile.patterns.tree import (

@@ -5,8 +5,8 @@ import sys
 import msgspec
 
 from kerastok import limits
-from kerastok.compile.byte_pairs import merge_ids
 from kerastok.compile.checks import check_limit
+from kerastok.compile.models import merge_ids
 from kerastok.compile.tables import Ints
 from kerastok.definition import (
     BPE,

@@ -29,7 +29,10 @@ _NO_LIMIT = 2**31 - 1
 
 
 def to_bytes(definition: Definition) -> bytes:
-    """The start, end and pad ids are left out: tokenizer.json has no place for them."""
+    """The start, end and pad ids, the sides and chat templates have no place, and are left out."""
+    for option in ("split_special_tokens", "prefix"):
+        if getattr(definition, option):
+            raise inexpressible(f"`{option}`, which changes the ids")
     stages = {
         "normalizer": step_writer.normalizer(definition.normalizer),
         "pre_tokenizer": step_writer.pre_tokenizer(definition.splitter),

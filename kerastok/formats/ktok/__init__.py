@@ -8,8 +8,8 @@ import zlib
 import numpy as np
 
 from kerastok import limits
-from kerastok.compile.byte_pairs import merge_ids
 from kerastok.compile.checks import check_limit, collector_paused
+from kerastok.compile.models import merge_ids
 from kerastok.definition import BPE, Definition, Model, NumberedMerges
 from kerastok.errors import TokenizerError
 from kerastok.formats import files

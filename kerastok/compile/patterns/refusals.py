@@ -1,9 +1,4 @@
-"""Refuses the shapes that Rust's regex libraries rewrite into patterns with other matches.
-
-regex-syntax takes a shared start out of a choice, so `a+a|a+b` finds all of "aab" where
-backtracking finds "aa". fancy-regex regroups `a+b?a+`, which then matches one "a". Whether a
-rewrite happens depends on the rest of the pattern, so the shapes count wherever they are.
-"""
+"""Refuses the patterns that a library doesn't match as they are written."""
 
 from kerastok.compile.patterns import sets
 from kerastok.compile.patterns.sets import Characters
@@ -19,10 +14,18 @@ from kerastok.compile.patterns.tree import (
     can_be_empty,
 )
 
+Edges = tuple[set[str], set[str]]
+
 _MAX_SHARED_PARTS = 32  # a longer shared start isn't worth the time that checking it takes
 
 
 def refuse_rewritten(node: Node) -> None:
+    """Refuses the shapes that Rust's regex libraries rewrite into patterns with other matches.
+
+    regex-syntax takes a shared start out of a choice, so `a+a|a+b` finds all of "aab" where
+    backtracking finds "aa". fancy-regex regroups `a+b?a+`, which then matches one "a". Whether a
+    rewrite happens depends on the rest of the pattern, so the shapes count wherever they are.
+    """
     match node:
         case Choice(options):
             _check_shared_start([_parts(option) for option in options])
@@ -111,3 +114,51 @@ def _first(parts: list[Node]) -> Characters:
         if not can_be_empty(part):
             break
     return sets.union(found)
+
+
+def refuse_long_folds(tree: Node, long_folds: dict[int, str]) -> None:
+    """Refuses patterns in which Oniguruma may match one character with several, as "ß" with "ss".
+
+    Whether it does depends on how it has joined neighbouring literals, so any that can meet count.
+    """
+    openings = {fold[:2] for fold in long_folds.values()}
+
+    def meet(lasts: set[str], firsts: set[str]) -> None:
+        for pair in sorted(openings):
+            if pair[0] in lasts and pair[1] in firsts:
+                raise Refusal(f"{pair!r} starts a multi-character case fold")
+
+    def edges(node: Node) -> Edges:
+        """The folded literals with which the node can start, and end."""
+        firsts: set[str] = set()
+        lasts: set[str] = set()
+        match node:
+            case One(characters, folded=True):
+                cases = [c for start, end in sets.runs(characters) for c in range(start, end)]
+                if long := long_folds.keys() & cases:
+                    raise Refusal(f"{chr(min(long))!r} has a multi-character case fold")
+                firsts = lasts = set(map(chr, cases))
+            case Sequence(parts):
+                at_start = True
+                for part in parts:
+                    part_firsts, part_lasts = edges(part)
+                    meet(lasts, part_firsts)
+                    firsts |= part_firsts if at_start else set()
+                    if not can_be_empty(part):
+                        at_start, lasts = False, set()
+                    lasts |= part_lasts
+            case Choice(options):
+                for option_firsts, option_lasts in map(edges, options):
+                    firsts |= option_firsts
+                    lasts |= option_lasts
+            case Repeat(body, least):
+                firsts, lasts = edges(body)
+                if least > 1:
+                    meet(lasts, firsts)
+            case Atomic(body):
+                return edges(body)
+            case Ahead(body):
+                edges(body)
+        return firsts, lasts
+
+    edges(tree)
