@@ -6,6 +6,7 @@ import functools
 import pytest
 import tokenizers
 from hypothesis import given
+from hypothesis import strategies as st
 
 from kerastok import definition as d
 from kerastok import formats, limits
@@ -46,6 +47,11 @@ def test_normalize_matches_the_reference(name, text):
         ({"added_tokens": (d.AddedToken("a", 2), d.AddedToken("a", 3))}, "match the same text"),
         ({"added_tokens": (d.AddedToken("a", 2, normalized_text=""),)}, "empty once normalized"),
         ({"added_tokens": (d.AddedToken("a", 2, rstrip=True), d.AddedToken(" b", 3))}, "rstrip"),
+        ({"padding_side": "top"}, "padding_side must be 'right' or 'left'"),
+        ({"prefix": "x" * 4097}, "prefix's size"),
+        ({"named_tokens": (("mask_token", "\ud800"),)}, "lone surrogate"),
+        ({"chat_templates": (("a", "x" * (1 << 20)),)}, "chat templates' size"),
+        ({"chat_templates": (("a", ""), ("a", ""))}, "same name"),
         ({"pad_token_id": 2}, "pad token has the id 2"),
         ({"template": d.Template(single=())}, "each text exactly once"),
         ({"normalizer": (d.Prepend(LONG), d.Prepend(LONG))}, "lengthen a text"),
@@ -59,3 +65,14 @@ def test_normalize_matches_the_reference(name, text):
 def test_refusals_name_the_cause(changes, message):
     with pytest.raises(TokenizerError, match=message):
         Compiled(dataclasses.replace(WORDS, **changes))
+
+
+MAPS = st.dictionaries(st.sampled_from("\0abc\U0010ffff"), st.text("\0abc\U0010ffff", max_size=3))
+
+
+@given(st.lists(MAPS, min_size=1, max_size=3))
+def test_joined_maps_act_as_one_after_another(maps):
+    text = expected = "\0abcd\U0010ffff"
+    for changes in maps:
+        expected = expected.translate(str.maketrans(changes))
+    assert normalize(tuple(d.CustomMap(tuple(m.items())) for m in maps), text) == expected

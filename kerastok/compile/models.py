@@ -155,7 +155,7 @@ def _dense_ranks(ranks: tuple[int | None, ...]) -> Ints:
     >>> _dense_ranks((70, None, 5, 70)).tolist()
     [1, -1, 0, 1]
     """
-    numbers = np.array([-1, *(-1 if rank is None else rank for rank in ranks)])
+    numbers = np.nan_to_num(np.array((None, *ranks), np.float64), nan=-1)
     return np.unique(numbers, return_inverse=True)[1][1:].astype(np.int32) - 1
 
 

@@ -1,7 +1,7 @@
 """Steps, templates, ids and checks that several formats share."""
 
 import dataclasses
-from collections.abc import Iterable, Set
+from collections.abc import Set
 
 from kerastok.definition import Definition, Pattern, Slot, Split, Template, TextSlot, TokenSlot
 from kerastok.errors import UnsupportedError
@@ -57,8 +57,10 @@ def usual_id(definition: Definition, name: str) -> int | None:
     return next((ids[text] for text in _USUAL_TEXTS.get(name, []) if text in ids), None)
 
 
-def check_merges_start_from_tokens(merged: Iterable[str], tokens: Set[str]) -> None:
+def check_merges_start_from_tokens(merged: Set[str], tokens: Set[str]) -> None:
     """Refuses a merge of a character that has no token: engines merge ids, not strings."""
+    if tokens >= set("".join(merged)):
+        return
     for token in merged:
         if len(token) > 1:
             for character, rest in (token[0], token[1:]), (token[-1], token[:-1]):

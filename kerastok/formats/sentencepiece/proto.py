@@ -4,6 +4,7 @@ import collections
 import functools
 from dataclasses import dataclass
 from enum import IntEnum
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -118,13 +119,14 @@ def _checked(model: Any) -> ModelProto:
     if trainer.model_type not in list(ModelType):
         name = {3: "word", 4: "char"}.get(trainer.model_type, trainer.model_type)
         raise unsupported(f"model_type={name}; it reads unigram and bpe")
-    pieces, scores = [e.piece.decode() for e in entries], [e.score for e in entries]
+    texts, scores, types = (list(map(attrgetter(name), entries)) for name in _SCHEMA["Piece"])
+    pieces = list(map(bytes.decode, texts))
     if not np.isfinite(scores).all():
         raise damaged(KIND, "a score is not a finite number")
     return ModelProto(
         pieces=pieces,
         scores=scores,
-        ids=_ids_by_type(pieces, np.array([e.type for e in entries]), trainer.byte_fallback),
+        ids=_ids_by_type(pieces, np.array(types), trainer.byte_fallback),
         model_type=trainer.model_type,
         whitespace_as_suffix=trainer.treat_whitespace_as_suffix,
         byte_fallback=trainer.byte_fallback,
