@@ -34,7 +34,7 @@ def traced(method: Callable[[Any], Any], example: Any) -> Callable[[Any], Any]:
     return function
 
 
-def one_round(path: str, texts: list[str]) -> dict[str, float]:
+def one_round(path: str, texts: list[bytes]) -> dict[str, float]:
     """Seconds for each job, each with a new tokenizer."""
     import tensorflow as tf
 
@@ -43,13 +43,20 @@ def one_round(path: str, texts: list[str]) -> dict[str, float]:
     def new() -> Any:
         return kerastok.load(path, add_special_tokens=False)
 
+    def new_codec() -> Any:
+        return kerastok.Codec.load(path, add_special_tokens=False)
+
+    document = b"".join(texts)
     batches, dot = list(map(tf.constant, in_batches(texts))), tf.constant(["."])
     dataset = tf.data.Dataset.from_tensor_slices(texts).batch(256)
     mapped = dataset.map(new(), num_parallel_calls=len(os.sched_getaffinity(0))).prefetch(4)
     times = {
         "tf.data": seconds(list, [iter(mapped.map(lambda ids: tf.size(ids.flat_values)))]),
         "one batch": seconds(traced(new(), dot), [tf.constant(texts)]),
-        "one document": seconds(traced(new(), dot), [tf.constant(["".join(texts)])]),
+        "one document": seconds(traced(new(), dot), [tf.constant([document])]),
+        "Codec, one batch": seconds(new_codec().tokenize, [texts]),
+        "Codec, batches of 256": seconds(new_codec().tokenize, in_batches(texts)),
+        "Codec, one document with offsets": seconds(new_codec().tokenize_with_offsets, [document]),
         "ids": seconds(traced(new(), dot), batches),
         "offsets": seconds(traced(new().tokenize_with_offsets, dot), batches),
     }
@@ -84,36 +91,35 @@ def compare_cores(corpus: Path, rounds: int) -> None:
         print(path, file=server.stdin, flush=True)
         return json.loads(server.stdout.readline())
 
-    print("| tokenizer | measure | ratio | goal |\n|---|---|--:|--:|")
+    print("| tokenizer | measure | ratio |\n|---|---|--:|")
     for name, repository in MODELS.items():
         path = hf_hub_download(repository, "tokenizer.json")
         results = [[ask(server, path) for server in servers] for _ in range(rounds)]
         rows = [
-            (f"two cores over one, {job}", [one[job] / two[job] for one, two in results], "1.7x")
-            for job in ["tf.data", "one batch", "one document"]
+            (f"two cores over one, {job}", [one[job] / two[job] for one, two in results])
+            for job in results[0][0]
+            if job not in ("ids", "offsets", "detokenize", "tiktoken")
         ]
         alone = [one for one, _ in results]
-        rows.append(("time with offsets", [t["offsets"] / t["ids"] for t in alone], "at most 2x"))
+        rows.append(("time with offsets", [t["offsets"] / t["ids"] for t in alone]))
         if "tiktoken" in alone[0]:
             gains = [t["tiktoken"] / t["detokenize"] for t in alone]
-            rows.append(("detokenizing speed over tiktoken's", gains, "1x"))
-        for measure, ratios, goal in rows:
-            print(f"| {name} | {measure} | {statistics.median(ratios):.2f}x | {goal} |", flush=True)
+            rows.append(("detokenizing speed over tiktoken's", gains))
+        for measure, ratios in rows:
+            print(f"| {name} | {measure} | {statistics.median(ratios):.2f}x |", flush=True)
 
 
 def watch_memory() -> None:
-    import tensorflow as tf
-
     import kerastok
 
-    layer = kerastok.load(MODELS["GPT-2"])
+    codec = kerastok.Codec.load(MODELS["GPT-2"])
     print("\n| distinct words | resident memory, MB |\n|--:|--:|")
     for start in range(0, 10_000_000, 50_000):
         # Each number, scrambled and written in eight letters, is a word that was not seen before.
         numbers = np.arange(start, start + 50_000) * 2_654_435_761 % 26**8
         words = np.full((50_000, 9), ord(" "), np.uint8)
         words[:, 1:] = numbers[:, None] // 26 ** np.arange(8) % 26 + ord("a")
-        layer(tf.constant([row.tobytes() for row in words.reshape(250, -1)]))
+        codec.tokenize([row.tobytes() for row in words.reshape(250, -1)])
         if (seen := start + 50_000) in (50_000, 1_000_000, 5_000_000, 10_000_000):
             pages = int(Path("/proc/self/statm").read_text().split()[1])
             print(f"| {seen:,} | {pages * os.sysconf('SC_PAGE_SIZE') / 1e6:.0f} |")
@@ -122,7 +128,7 @@ def watch_memory() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpus", type=Path, default=Path("corpus"))
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--serve", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.serve:

@@ -18,7 +18,7 @@ class WordBatch {
  public:
   // The first tokens of a vocabulary are the commonest words, so the cache starts out with them.
   static size_t seed_count(const Model& model) {
-    return std::min<size_t>(model.tokens().size(), 65'535);
+    return std::min<size_t>(model.tokens().size(), 1 << 16);
   }
 
   WordBatch(const Model& model, WordCache& cache) : model_(model), cache_(cache) {}

@@ -138,10 +138,10 @@ struct WordTables {
 class WordCache {
  public:
   // A table of 2^20 entries holds half a million words in at most 64 MiB.
-  static constexpr int kLeastBits = 12, kMostBits = 20;
+  static constexpr int kLeastBits = 12, kMostFirstBits = 18, kMostBits = 20;
 
   explicit WordCache(size_t words)
-      : tables_{std::make_shared<WordTable>(std::max(bits_for(4 * words), kLeastBits)), {}} {}
+      : tables_{std::make_shared<WordTable>(std::clamp(bits_for(5 * words), kLeastBits, kMostFirstBits)), {}} {}
 
   WordTables tables() const {
     ProcessLock lock;
