@@ -65,6 +65,8 @@ class NativeEngine:
         unit: Unit | None = None,
         word_splits: Sequence[tf.Tensor] | None = None,
     ) -> dict[str, tf.Tensor]:
+        if layout.length is not None and layout.stride is None:
+            self._kernel.learn_seams()  # an op can't ask for them later
         splits = word_splits or [tf.constant([], tf.int32)]
         outputs = self._ops.kerastok_encode(
             self._tokenizer,

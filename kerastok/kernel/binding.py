@@ -11,7 +11,7 @@ import numpy as np
 
 from kerastok.compile import Compiled
 from kerastok.kernel.layout import UNITS, Layout, Unit
-from kerastok.kernel.program import detokenizer_program, tokenizer_program
+from kerastok.kernel.program import detokenizer_program, seam_table, tokenizer_program
 
 
 class PackedTexts(NamedTuple):
@@ -67,6 +67,7 @@ class Kernel:
 
     def __init__(self, compiled: Compiled) -> None:
         self._compiled = compiled
+        self._knows_seams = False
         self.tokenizer = Program(tokenizer_program(compiled))
 
     @cached_property
@@ -90,8 +91,18 @@ class Kernel:
         threads: int = 1,
     ) -> dict[str, np.ndarray]:
         """Dense rows. With `word_splits` (int32), the texts are words that those group."""
+        handle, kernel = self.tokenizer.handle, module()
         packed = _packed(layout, fields, unit)
-        return module().encode(self.tokenizer.handle, packed, threads, texts, pairs, *word_splits)
+        found = kernel.encode(handle, packed, threads, texts, pairs, *word_splits)
+        if kernel.misses_seams(handle):
+            self.learn_seams()
+        return found
+
+    def learn_seams(self) -> None:
+        """Lets rows stop reading early in any script, and in text that has no spaces."""
+        if not self._knows_seams:
+            module().learn_seams(self.tokenizer.handle, seam_table(self._compiled))
+            self._knows_seams = True
 
     def detokenize(
         self, ids: np.ndarray, row_splits: np.ndarray, *, skip_special_tokens: bool

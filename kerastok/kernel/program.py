@@ -16,7 +16,7 @@ import numpy as np
 
 from kerastok.compile import Compiled
 from kerastok.compile import tables as t
-from kerastok.kernel.seams import has_seams
+from kerastok.kernel.seams import find_seams, has_seams
 
 _Parts = list[bytes | memoryview]
 
@@ -47,6 +47,21 @@ class Pipeline:
     seams_keep_offsets: bool  # the offsets of a later part only need moving
     seams_begin_words: bool
     prefix: str = ""
+
+
+@dataclasses.dataclass(frozen=True)
+class SeamTable:
+    """`seams.Seams`, flat: between `x` and `y` lies `kinds[row_starts[x] + columns[y]]`."""
+
+    kinds: t.Ints
+    row_starts: t.Ints
+    columns: t.Ints
+
+
+def seam_table(compiled: Compiled) -> bytes:
+    seams = find_seams(compiled.encode)
+    flat = seams.kinds, seams.rows * seams.kinds.shape[1], seams.columns
+    return b"".join(_written(SeamTable(*(values.astype(np.int32) for values in flat))))
 
 
 def tokenizer_program(compiled: Compiled) -> bytes:

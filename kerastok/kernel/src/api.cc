@@ -88,6 +88,17 @@ int kerastok_encode(KerastokProgram* program, const KerastokSamples* sides,
   });
 }
 
+int kerastok_misses_seams(KerastokProgram* program) {
+  return program->tokenizer && program->tokenizer->seams.are_missed();
+}
+
+int kerastok_learn_seams(KerastokProgram* program, const uint8_t* data, int64_t size, char* error) {
+  return guarded(error, [&] {
+    require(program->tokenizer.has_value());
+    program->tokenizer->seams.learn(Reader(data, size));
+  });
+}
+
 int kerastok_detokenize(KerastokProgram* program, const int64_t* ids, int64_t id_count,
                         const int64_t* row_splits, int64_t split_count, int skip_special,
                         KerastokAllocate allocate, void* context, char* error) {

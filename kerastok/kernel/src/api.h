@@ -92,6 +92,11 @@ KERASTOK_EXPORT int kerastok_encode(KerastokProgram* program, const KerastokSamp
                                     const KerastokLayout* layout, int threads,
                                     KerastokAllocateRows allocate, void* context, char* error);
 
+// Whether dense rows have read much text only for want of a table of seams; and that table.
+KERASTOK_EXPORT int kerastok_misses_seams(KerastokProgram* program);
+KERASTOK_EXPORT int kerastok_learn_seams(KerastokProgram* program, const uint8_t* data,
+                                         int64_t size, char* error);
+
 KERASTOK_EXPORT int kerastok_detokenize(KerastokProgram* program, const int64_t* ids,
                                         int64_t id_count, const int64_t* row_splits,
                                         int64_t split_count, int skip_special,

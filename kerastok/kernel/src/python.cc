@@ -255,6 +255,23 @@ Object encode(PyObject* arguments) {
   return fields;
 }
 
+// misses_seams(program) -> bool
+Object misses_seams(PyObject* capsule) {
+  return own(PyBool_FromLong(kerastok_misses_seams(program_of(capsule))));
+}
+
+// learn_seams(program, table)
+Object learn_seams(PyObject* arguments) {
+  PyObject *capsule, *data;
+  if (!PyArg_ParseTuple(arguments, "OO", &capsule, &data)) throw PythonError();
+  KerastokProgram* program = program_of(capsule);
+  Array<uint8_t> table(data);
+  without_gil([&](char* error) {
+    return kerastok_learn_seams(program, table.data(), table.size(), error);
+  });
+  return own(Py_NewRef(Py_None));
+}
+
 // detokenize(program, ids, row_splits, skip_special) -> a list of str
 Object detokenize(PyObject* arguments) {
   PyObject *capsule, *ids_object, *splits_object;
@@ -345,6 +362,8 @@ PyMethodDef methods[] = {
     {"pack_layout", exposed<pack_layout>, METH_O, nullptr},
     {"tokenize", exposed<tokenize>, METH_VARARGS, nullptr},
     {"encode", exposed<encode>, METH_VARARGS, nullptr},
+    {"misses_seams", exposed<misses_seams>, METH_O, nullptr},
+    {"learn_seams", exposed<learn_seams>, METH_VARARGS, nullptr},
     {"detokenize", exposed<detokenize>, METH_VARARGS, nullptr},
     {"to_dlpack", exposed<to_dlpack>, METH_O, nullptr},
     {"mask", exposed<mask>, METH_VARARGS, nullptr},

@@ -3,17 +3,18 @@
 
 #include <memory>
 
+#include "seams.h"
 #include "tokenizer.h"
 
 namespace kerastok {
 
 struct PrefixedTokenizer {
   explicit PrefixedTokenizer(Reader in)
-      : plain(in), prefix(in.text("prefix")), has_seams(in.flag("has_seams")) {}
+      : plain(in), prefix(in.text("prefix")), seams(in.flag("has_seams")) {}
 
   Tokenizer plain;
   const Buffer<u8> prefix;  // goes before each text, but not before its pair
-  const bool has_seams;
+  Seams seams;
 };
 
 // Consecutive tokens of one text. The last three columns are null without offsets.
@@ -51,7 +52,7 @@ class Excerpts {
   void read(const KerastokText* texts, const std::vector<size_t>& which, bool prefixed, i64 bytes,
             bool from_end, Excerpt* found) {
     // Offsets and word numbers count from the start.
-    bool may_cut = tokenizer_.has_seams && !(from_end && unit_ != KERASTOK_NO_OFFSETS);
+    bool may_cut = !from_end || unit_ == KERASTOK_NO_OFFSETS;
     prefixed &= prefix().size() > 0;
     std::vector<KerastokText> parts;
     parts.reserve(which.size());
@@ -61,7 +62,8 @@ class Excerpts {
                           : from_end                     ? end_of(text, bytes)
                                                          : start_of(text, bytes);
       found[index].is_whole = part.size == text.size;
-      if (part.data != text.data) parts.push_back({part.data, 1});
+      if (part.data != text.data)
+        parts.push_back({part.data, utf8::next(part.data, part.size).size});
       else if (prefixed) part = after_prefix(part);
       parts.push_back(part);
     }
@@ -86,17 +88,13 @@ class Excerpts {
 
   const Buffer<u8>& prefix() const { return tokenizer_.prefix; }
 
-  static bool is_seam(const u8* at) { return *at == ' ' && 'a' <= at[-1] && at[-1] <= 'z'; }
-
-  static KerastokText start_of(KerastokText text, i64 bytes) {
-    while (bytes < text.size && !is_seam(text.data + bytes)) ++bytes;
-    return {text.data, bytes};
+  KerastokText start_of(KerastokText text, i64 bytes) {
+    return {text.data, tokenizer_.seams.next(text, bytes)};
   }
 
-  static KerastokText end_of(KerastokText text, i64 bytes) {
-    i64 seam = text.size - bytes;
-    while (seam > 1 && !is_seam(text.data + seam)) --seam;
-    return {text.data + seam - 1, text.size - seam + 1};
+  KerastokText end_of(KerastokText text, i64 bytes) {
+    i64 start = tokenizer_.seams.before_previous(text, text.size - bytes);
+    return {text.data + start, text.size - start};
   }
 
   void* allocate(size_t bytes) { return memory_.emplace_back(new u8[bytes]).get(); }
