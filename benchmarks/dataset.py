@@ -1,27 +1,34 @@
-"""`kerastok dataset` against data-prep-kit's tokenization transform, end to end.
+"""The corpus job, `read_tokens` and `pack`, each beside what it is measured by. Linux only.
 
     python -m venv peer && peer/bin/pip install 'data-prep-toolkit-transforms[tokenization]'
-    python benchmarks/dataset.py --peer peer/bin/python --tokenizer llama2.json
+    python benchmarks/dataset.py --peer peer/bin/python --tokenizer llama2.json [PART ...]
 
-Both commands get the same files, tokenizer and cores, and their tables must agree. Then kerastok
-alone runs on one file of one row group, at two sizes and on one core, for memory and scaling.
-The input repeats the corpora's documents in random order. Linux only.
+job      `kerastok dataset` and data-prep-kit's transform, end to end. Both get the same files,
+         tokenizer and cores, and their tables must agree.
+scaling  The job on one file of one row group: at two sizes, on one core, and as JSON Lines.
+reading  `read_tokens` against pyarrow reading the same files' tokens.
+packing  `pack` against the tokenizing before it, on one core.
+
+The input is the corpus's first documents, in order, so none repeats.
 """
 
 import argparse
 import json
 import os
-import random
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
+
+import kerastok
 
 ROOT = Path(__file__).resolve().parent.parent
 KERASTOK = [sys.executable, "-m", "kerastok", "dataset"]
@@ -41,37 +48,30 @@ class Run(NamedTuple):
     peak_mib: float  # of the largest process
 
 
-def build(folder: Path, corpus: Path, megabytes: float, files: int) -> float:
-    """Writes files of one row group from the corpora's documents. Returns the megabytes of text."""
-    lines = [line for path in sorted(corpus.glob("*.jsonl")) for line in path.open("rb")]
-    if not lines:
-        sys.exit(f"{corpus} holds no .jsonl files of texts.")
-    texts = [text for line in lines if (text := json.loads(line)["text"])]
-    sizes = [len(text.encode()) for text in texts]
-    documents, choose, total = pa.array(texts, pa.large_string()), random.Random(0), 0
+def first_texts(corpus: Path, megabytes: float) -> pa.Array:
+    with corpus.open("rb") as file:
+        lines = file.readlines(int(megabytes * 1e6))
+    return pa.array([json.loads(line)["text"] for line in lines], pa.large_string())
+
+
+def build(folder: Path, texts: pa.Array | pa.ChunkedArray, files: int) -> float:
+    """Writes files of one row group and about one size. Returns the megabytes of text."""
+    table = pa.table({"document_id": list(map(str, range(len(texts)))), "contents": texts})
+    ends = pc.binary_length(texts).to_numpy().cumsum()
+    cuts = [0, *ends.searchsorted([ends[-1] * n / files for n in range(1, files)]), len(texts)]
     folder.mkdir()
     for index in range(files):
-        rows = []
-        while total < megabytes * 1e6 * (index + 1) / files:
-            rows.append(choose.randrange(len(texts)))
-            total += sizes[rows[-1]]
-        ids = [f"{index}-{row}" for row in range(len(rows))]
-        pq.write_table(
-            pa.table({"document_id": ids, "contents": documents.take(rows)}),
-            folder / f"{index:03}.parquet",
-            row_group_size=len(rows),
-            use_dictionary=False,  # real corpora don't repeat their documents
-        )
-    return total / 1e6
+        part = table[cuts[index] : cuts[index + 1]]
+        pq.write_table(part, folder / f"{index:03}.parquet", len(part), use_dictionary=False)
+    return ends[-1] / 1e6
 
 
-def tokenizer_folder(path: Path, folder: Path) -> Path:
+def tokenizer_folder(path: Path, folder: Path) -> None:
     """A folder from which both tools load the tokenizer.json just as it is."""
     folder.mkdir()
     shutil.copyfile(path, folder / "tokenizer.json")
     config = {"tokenizer_class": "PreTrainedTokenizerFast"}
     (folder / "tokenizer_config.json").write_text(json.dumps(config))
-    return folder
 
 
 def measure(command: list[str], source: Path, target: Path, tokenizer: Path, cores: int) -> Run:
@@ -105,51 +105,145 @@ def show(label: str, megabytes: float, cores: int, run: Run) -> None:
     )
 
 
+JOB_HEADER = """
+| run | text, MB | cores | seconds | CPU seconds | MB/s | largest process, MiB |
+|---|---|---|---|---|---|---|"""
+
+
+def job(arguments: argparse.Namespace, work: Path) -> None:
+    print(JOB_HEADER)
+    # The peer gives each process whole files, so this many keep all its cores busy.
+    cores, files = arguments.cores, 8 * arguments.cores
+    size = build(work / "many", first_texts(arguments.corpus, arguments.megabytes), files)
+    ours = measure(KERASTOK, work / "many", work / "ours", work / "tokenizer", cores)
+    show(f"kerastok, {files} files", size, cores, ours)
+    if arguments.peer:
+        peer = [arguments.peer, "-m", "dpk_tokenization.runtime"]
+        theirs = measure(peer, work / "many", work / "theirs", work / "tokenizer", cores)
+        show(f"data-prep-kit, {files} files", size, cores, theirs)
+        check_agreement(work / "many", work / "ours", work / "theirs")
+        print(
+            f"\nThe tables agree. kerastok is {theirs.seconds / ours.seconds:.1f}x as fast, "
+            f"and {theirs.cpu_seconds / ours.cpu_seconds:.1f}x by CPU time."
+        )
+
+
+def scaling(arguments: argparse.Namespace, work: Path) -> None:
+    def run(label: str, source: Path, size: float, cores: int, *flags: str) -> Run:
+        target = Path(tempfile.mkdtemp(dir=work))
+        result = measure([*KERASTOK, *flags], source, target, work / "tokenizer", cores)
+        show(f"kerastok, {label}", size, cores, result)
+        return result
+
+    print(JOB_HEADER)
+    cores, texts = arguments.cores, first_texts(arguments.corpus, arguments.megabytes)
+    size = build(work / "once", texts, files=1)
+    once, alone = (run("one row group", work / "once", size, count) for count in (cores, 1))
+    with (work / "lines.jsonl").open("w") as file:
+        file.writelines(json.dumps({"contents": text}) + "\n" for text in texts.to_pylist())
+    run("JSON Lines", work / "lines.jsonl", size, cores)
+    size = build(work / "tenfold", pa.chunked_array([texts] * 10), files=1)
+    tenfold = run("one row group, the documents 10 times", work / "tenfold", size, cores)
+    print(f"\n10x the file takes {tenfold.peak_mib / once.peak_mib:.2f}x the memory.")
+    print(f"On one file, {cores} cores give {alone.seconds / once.seconds:.2f}x.")
+
+
+def best_seconds(action: Callable[[], Any], repeats: int = 2) -> float:
+    def seconds() -> float:
+        started = time.perf_counter()
+        action()
+        return time.perf_counter() - started
+
+    return min(seconds() for _ in range(repeats))
+
+
+def drain(dataset: Any) -> Callable[[], Any]:
+    """Takes every element inside TensorFlow, as a compiled training loop does."""
+    import tensorflow as tf
+
+    return tf.function(
+        lambda: dataset.reduce(0, lambda count, _: count + 1)
+    ).get_concrete_function()
+
+
+def reading(arguments: argparse.Namespace, work: Path) -> None:
+    build(work / "texts", first_texts(arguments.corpus, arguments.megabytes), files=4)
+    folder, tokenizer = work / "tokens", work / "tokenizer"
+    stats = kerastok.tokenize_dataset(work / "texts", folder, tokenizer=tokenizer, progress=False)
+    files = sorted(folder.glob("*.parquet"))
+    theirs = best_seconds(lambda: pq.read_table(files, columns=["tokens"]), repeats=3)
+    ids = stats["job_output_stats"]["num_tokens"]
+    print(f"\npyarrow reads {ids / theirs / 1e6:.0f} million ids a second, of {ids / 1e6:.0f}.\n")
+    print("| read_tokens, in batches of 32 | in a graph | in a Python loop |\n|---|---|---|")
+    for length, options in [
+        (None, {}),
+        (None, {"shuffle": True}),
+        (2048, {}),
+        (2048, {"shuffle": True, "targets": True}),
+        (2048, {"shuffle": True, "targets": True, "packed": True}),
+        (128, {}),
+        (128, {"shuffle": True, "targets": True}),
+        (128, {"shuffle": True, "targets": True, "packed": True}),
+    ]:
+        # Each run gets a new dataset, with nothing in its cache.
+        first, second, third = (kerastok.read_tokens(folder, length, **options) for _ in range(3))
+        graph = min(best_seconds(drain(dataset), repeats=1) for dataset in (first, second))
+        loop = best_seconds(lambda dataset=third: sum(1 for _ in dataset), repeats=1)
+        label = ", ".join([f"blocks of {length}" if length else "documents", *options])
+        print(f"| {label} | {theirs / graph:.2f}x | {theirs / loop:.2f}x |", flush=True)
+
+
+def packing(arguments: argparse.Namespace, work: Path) -> None:
+    import tensorflow as tf
+
+    for thread in os.listdir("/proc/self/task"):
+        os.sched_setaffinity(int(thread), [min(os.sched_getaffinity(0))])
+    tokenizer = kerastok.load(work / "tokenizer")
+    documents = first_texts(arguments.corpus, arguments.megabytes / 20)
+    lines = pc.list_flatten(pc.split_pattern(documents[: len(documents) // 4], "\n"))
+    print("\n| pack, with targets | its time over the tokenizing's |\n|---|---|")
+    for name, column, batch in [
+        ("documents", documents, 32),
+        ("lines", lines, 32),
+        ("lines", lines, 256),
+    ]:
+        texts = column.to_pylist()
+        ids = tf.data.Dataset.from_tensor_slices(texts).batch(batch).cache().map(tokenizer)
+        alone = best_seconds(drain(ids), repeats=3)
+        for length in (128, 2048):
+            blocks = kerastok.pack(ids, length, batch_size=32, targets=True)
+            ratio = best_seconds(drain(blocks), repeats=3) / alone - 1
+            print(
+                f"| {name} in batches of {batch}, blocks of {length} | {ratio:.2f}x |", flush=True
+            )
+    texts = documents.to_pylist()
+    ids, alone = tokenizer(texts), best_seconds(lambda: tokenizer(texts))
+    ratio = best_seconds(lambda: kerastok.pack(ids, 128, targets=True)) / alone
+    print(f"| documents, eagerly, blocks of 128 | {ratio:.2f}x |")
+
+
+PARTS = {part.__name__: part for part in (job, scaling, reading, packing)}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
+    corpora = Path(os.environ.get("KERASTOK_CORPUS", ROOT / "corpus"))
+    parser.add_argument("parts", nargs="*", metavar="PART", help="all, if none is named")
     parser.add_argument("--tokenizer", type=Path, required=True, help="a tokenizer.json")
     parser.add_argument("--peer", help="a Python that has data-prep-kit; without it, no comparison")
-    parser.add_argument("--megabytes", type=float, default=1000, help="of text (1000)")
+    parser.add_argument("--megabytes", type=float, default=330, help="of the corpus (330)")
     parser.add_argument("--cores", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--corpus", type=Path, default=ROOT / "corpus")
+    parser.add_argument("--corpus", type=Path, default=corpora / "large.jsonl")
     arguments = parser.parse_args()
-    cores, findings = arguments.cores, []
-
-    print("| run | text, MB | cores | seconds | CPU seconds | MB/s | largest process, MiB |")
-    print("|---|---|---|---|---|---|---|")
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"{min(unknown)} is none of {', '.join(PARTS)}")
     with tempfile.TemporaryDirectory() as temporary:
-        work = Path(temporary)
-        tokenizer = tokenizer_folder(arguments.tokenizer, work / "tokenizer")
-
-        # The peer gives each process whole files, so this many keep all its cores busy.
-        files = 8 * cores
-        size = build(work / "many", arguments.corpus, arguments.megabytes, files)
-        ours = measure(KERASTOK, work / "many", work / "ours", tokenizer, cores)
-        show(f"kerastok, {files} files", size, cores, ours)
-        if arguments.peer:
-            peer = [arguments.peer, "-m", "dpk_tokenization.runtime"]
-            theirs = measure(peer, work / "many", work / "theirs", tokenizer, cores)
-            show(f"data-prep-kit, {files} files", size, cores, theirs)
-            check_agreement(work / "many", work / "ours", work / "theirs")
-            findings.append(
-                f"The tables agree. kerastok is {theirs.seconds / ours.seconds:.1f}x as fast, "
-                f"and {theirs.cpu_seconds / ours.cpu_seconds:.1f}x by CPU time."
-            )
-
-        def one_file(name: str, size: float, cores: int) -> Run:
-            run = measure(KERASTOK, work / name, work / f"{name}-{cores}", tokenizer, cores)
-            show("kerastok, one row group", size, cores, run)
-            return run
-
-        size = build(work / "small", arguments.corpus, arguments.megabytes / 10, files=1)
-        small = one_file("small", size, cores)
-        size = build(work / "large", arguments.corpus, arguments.megabytes, files=1)
-        large, alone = one_file("large", size, cores), one_file("large", size, 1)
-        findings.append(f"10x the file takes {large.peak_mib / small.peak_mib:.2f}x the memory.")
-        findings.append(f"On one file, {cores} cores give {alone.seconds / large.seconds:.2f}x.")
-    print("", *findings, sep="\n")
+        tokenizer_folder(arguments.tokenizer, Path(temporary, "tokenizer"))
+        for name, part in PARTS.items():
+            if name in (arguments.parts or PARTS):
+                part(arguments, Path(temporary))
 
 
 if __name__ == "__main__":
