@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from kerastok.core.codec import Codec
     from kerastok.dataset import TokenSource, tokenize_dataset
     from kerastok.dataset.reading import read_tokens
-    from kerastok.export import export_tflite
+    from kerastok.export.tflite import export_tflite
     from kerastok.layers import (
         BertTokenizer,
         BytePairTokenizer,
@@ -58,7 +58,7 @@ _MODULES = {
     **dict.fromkeys((*LAYER_NAMES, "MaskedLM", "align_labels", "load"), "kerastok.layers"),
     "Codec": "kerastok.core.codec",
     "TokenSource": "kerastok.dataset",
-    "export_tflite": "kerastok.export",
+    "export_tflite": "kerastok.export.tflite",
     "pack": "kerastok.layers.packing",
     "read_tokens": "kerastok.dataset.reading",
     "tokenize_dataset": "kerastok.dataset",

@@ -18,5 +18,6 @@ MAX_CHAT_TEXT = 4_000_000  # characters in one value of a running template, beyo
 MAX_CHAT_SECONDS = 1  # of processor time for a conversation, beyond its input's share
 MAX_CHAT_NUMBER_BITS = 4096
 MAX_CHARSMAP_BYTES = 2 << 20
-MAX_EXPORT_BYTES = 1 << 20  # export_tflite's max_bytes
+MAX_EXPORT_BYTES = 1 << 20  # export_tflite's max_bytes, times its batch_size
+MAX_EXPORT_BATCH = 1024
 MAX_SEQUENCE_LENGTH = 1_000_000_000  # the kernel counts a row in int32

@@ -43,19 +43,24 @@ def test_keras_reads_an_attached_mask():
     assert keras.layers.GlobalAveragePooling1D()(values).numpy().tolist() == [[1.0]]
 
 
-def test_the_converter_is_noticed():
-    seen = []
+def test_ragged_rows_are_padded_only_in_the_signature(tmp_path):
+    takes_ragged = tf.function(lambda rows: rows, [tf.RaggedTensorSpec([None, None], tf.int32)])
 
-    class Witness(keras.layers.Layer):
-        def call(self, inputs):
-            seen.append(private_api.is_converting_to_litert())
-            return inputs
+    def count(sizes):
+        rows = private_api.padded_in_signatures(tf.ragged.range(sizes))
+        other = tf.cond(sizes[0] > 9, lambda: rows, lambda: takes_ragged(rows) + 1)
+        return {"rows": rows, "sums": tf.reduce_sum(other, 1)}
 
-    model = keras.Sequential([keras.Input((1,)), Witness()])
-    model(tf.zeros([1, 1]))
-    assert not any(seen)
-    tf.lite.TFLiteConverter.from_keras_model(model).convert()
-    assert seen[-1]
+    module = tf.Module()
+    module.count = tf.function(count, [tf.TensorSpec([None], tf.int32)])
+    tf.saved_model.save(module, tmp_path, module.count)
+    loaded, sizes = tf.saved_model.load(tmp_path), tf.constant([1, 2])
+    assert loaded.count(sizes)["rows"].to_list() == [[0], [0, 1]]
+    served = loaded.signatures["serving_default"](sizes)
+    assert {name: value.numpy().tolist() for name, value in served.items()} == {
+        "rows": [[0, -1], [0, 1]],
+        "sums": [1, 3],
+    }
 
 
 def test_all_layers_finds_nested_ones():

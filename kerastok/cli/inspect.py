@@ -1,34 +1,70 @@
-"""`kerastok inspect`: shows a tokenizer's stages, size and special tokens."""
+"""`kerastok inspect`: shows a tokenizer's stages and tokens, or a .tflite file's interface."""
 
 import argparse
 import dataclasses
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from kerastok.cli import source
 from kerastok.definition import AddedToken, Definition, Pattern, Slot, TextSlot, Vocabulary
+from kerastok.terminal import harmless
 
-_SHOWN_TOKENS = 20
+_SHOWN = 20
 
 
 def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser(
         "inspect",
-        help="show a tokenizer's stages, size and special tokens",
-        description="Show a tokenizer's stages, size and special tokens.",
+        help="show a tokenizer's stages and tokens, or what a .tflite file takes and gives",
+        description="Show a tokenizer's stages, size and special tokens. For a .tflite file, show "
+        "what it takes and gives.",
     )
     source.add_arguments(parser)
     parser.add_argument(
-        "--all", action="store_true", help=f"list every added token, not the first {_SHOWN_TOKENS}"
+        "--all",
+        action="store_true",
+        help=f"list every added token or label, not the first {_SHOWN}",
     )
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    for label, lines in _sections(source.read(arguments).definition, arguments.all):
+    if Path(arguments.source).suffix.lower() == ".tflite":
+        sections = _file_sections(Path(arguments.source), arguments.all)
+    else:
+        sections = _sections(source.read(arguments).definition, arguments.all)
+    for label, lines in sections:
         for index, line in enumerate(lines or ["none"]):
-            print(f"{'' if index else label:<16}{line}")
+            print(f"{'' if index else label:<16}{harmless(line)}")
     return 0
+
+
+def _file_sections(path: Path, all_labels: bool) -> Iterator[tuple[str, list[str]]]:
+    from kerastok.export import metadata
+    from kerastok.formats.files import naming
+
+    with naming(path):
+        interfaces = metadata.interfaces(path.read_bytes())
+    yield "size", [f"{path.stat().st_size:,} bytes"]
+    for name, (description, inputs, outputs) in interfaces.items():
+        yield "signature", [f"{name}  {description}".rstrip()]
+        for label, ports in (("  takes", inputs), ("  gives", outputs)):
+            lines = []
+            for port in ports:
+                shape = ", ".join("any" if size is None else str(size) for size in port.shape)
+                lines.append(
+                    f"{port.name}: {port.dtype} [{shape}]  {port.note.description}".rstrip()
+                )
+                labels = [f"{index} {text}" for index, text in enumerate(port.note.labels)]
+                lines += [f"  {line}" for line in _first(labels, all_labels)]
+            yield label, lines
+
+
+def _first(lines: list[str], show_all: bool) -> list[str]:
+    if show_all or len(lines) <= _SHOWN:
+        return lines
+    return [*lines[:_SHOWN], f"and {len(lines) - _SHOWN:,} more (--all lists them)"]
 
 
 def _sections(definition: Definition, all_tokens: bool) -> Iterator[tuple[str, list[str]]]:
@@ -46,9 +82,7 @@ def _sections(definition: Definition, all_tokens: bool) -> Iterator[tuple[str, l
         yield f"{name} token", [] if id is None else [f"{id} {tokens[id]!r}"]
     for label, special in (("special tokens", True), ("added tokens", False)):
         lines = [_token(token) for token in definition.added_tokens if token.special == special]
-        if len(lines) > _SHOWN_TOKENS and not all_tokens:
-            lines[_SHOWN_TOKENS:] = [f"and {len(lines) - _SHOWN_TOKENS:,} more (--all lists them)"]
-        yield label, lines
+        yield label, _first(lines, all_tokens)
 
 
 def _describe(stage: Any) -> str:

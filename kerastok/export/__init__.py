@@ -1,6 +1,9 @@
-"""Writes tokenizers and whole models as .tflite files that need only builtin ops."""
+"""Writes tokenizers and whole models as .tflite files that need only builtin ops.
 
-from kerastok.export.errors import ExportError
-from kerastok.export.tflite import export_tflite
+`tflite.py` has the steps. This file imports none of them, so that `metadata.py` can describe a file
+without TensorFlow.
+"""
 
-__all__ = ["ExportError", "export_tflite"]
+
+class ExportError(ValueError):
+    """The model doesn't convert to builtin ops, or the file gave other results than Keras."""

@@ -1,18 +1,16 @@
 """The signatures of a tokenizer's file."""
 
-import functools
-from collections.abc import Iterator, Sequence
-from typing import Any
+import dataclasses
+from collections.abc import Sequence
 
-import numpy as np
 import tensorflow as tf
 
-from kerastok.definition import TokenSlot
-from kerastok.export import texts
-from kerastok.export.signature import Arrays, Example, Signature, Tensors
-from kerastok.graph.portable import PortableEngine
+from kerastok.core.codec import Codec
+from kerastok.export.signature import Signature, Tensors
+from kerastok.graph.portable.arrays import ints
 from kerastok.graph.portable.failures import require
-from kerastok.layers import Tokenizer
+from kerastok.kernel.layout import Unit
+from kerastok.layers.graph_calls import GraphCalls
 
 DEFAULT_NAMES = ("tokenize", "tokenize_with_offsets", "detokenize")
 NAMES = (*DEFAULT_NAMES, "tokenize_pair")
@@ -22,144 +20,87 @@ _FIELDS = {
     "tokenize_with_offsets": ("token_ids", "starts", "ends"),
     "tokenize_pair": ("token_ids", "segment_ids"),
 }
-_PREFIX_TOKENS = 3  # the "▁" before a text, at worst as three byte tokens
+_SPACE_TOKENS = 3  # the "▁" before a text, at worst as three byte tokens
+_NO_ROOM = "has more ids than the file has room for. Export with a larger max_bytes."
 
 
-def signatures(
-    layer: Tokenizer, names: Sequence[str], max_bytes: int | None
-) -> dict[str, Signature]:
-    if layer.token_out_type != "int32":
-        layer = layer.from_config(layer.get_config() | {"token_out_type": "int32"})
-    return {
-        name: _Decoding(layer, max_bytes).signature()
-        if name == "detokenize"
-        else _Encoding(layer, name, max_bytes).signature()
-        for name in names
-    }
+class Signatures:
+    def __init__(self, codec: Codec, max_bytes: int | None, batch_size: int) -> None:
+        if codec.options.token_out_type != "int32":
+            options = dataclasses.replace(codec.options, token_out_type="int32")
+            codec = Codec(codec.definition, **vars(options))
+        self._codec, self._graph, self._max_bytes = codec, GraphCalls(codec), max_bytes
+        self._batch = [batch_size] if batch_size > 1 else []
+        self._is_padded = bool(codec.sequence_length or max_bytes or self._batch)
 
+    def named(self, names: Sequence[str], skip_special_tokens: bool) -> dict[str, Signature]:
+        return {
+            name: self._encoding(name) if name in _FIELDS else self._decoding(skip_special_tokens)
+            for name in names
+        }
 
-def _row_length(layer: Tokenizer, max_bytes: int | None, pair: bool = False) -> int | None:
-    """The layer's length; or else, where shapes are fixed, room for a token from every byte."""
-    if layer.sequence_length is not None or max_bytes is None:
-        return layer.sequence_length
-    template = layer.definition.template
-    slots = template.pair if pair else template.single
-    added = sum(isinstance(slot, TokenSlot) for slot in slots) if layer.add_special_tokens else 0
-    return added + (1 + pair) * (max_bytes + _PREFIX_TOKENS)
+    def fits(self, text: bytes) -> bool:
+        room = self._room(pair=False)
+        return room is None or len(self._codec.tokenize(text)) <= room
 
-
-def _padded(values: tf.Tensor, length: int, fill: int, side: str = "right") -> tf.Tensor:
-    """Exactly `length` values. More than that fail the run, as cutting them would hide the loss."""
-    size = tf.size(values)
-    size = require(size, size <= length, "The result doesn't fit.")
-    at = tf.range(length) + (size - length if side == "left" else 0)
-    at = tf.where((at >= 0) & (at < size), at + 1, 0)
-    return tf.gather(tf.concat([[fill], values], 0), at)
-
-
-class _Encoding:
-    def __init__(self, layer: Tokenizer, name: str, max_bytes: int | None) -> None:
-        self._layer, self._max_bytes = layer, max_bytes
-        self._inputs = ("text", "pair") if name == "tokenize_pair" else ("text",)
-        self._length = _row_length(layer, max_bytes, pair=len(self._inputs) == 2)
-        self._fields = _FIELDS[name] + (("padding_mask",) if self._length else ())
-
-    def signature(self) -> Signature:
-        inputs = dict.fromkeys(self._inputs, texts.spec(self._max_bytes))
-        return Signature(inputs, self._compute, self._examples)
-
-    def _compute(self, inputs: Tensors) -> Tensors:
-        rows = self._rows(*(texts.as_batch(inputs[name]) for name in self._inputs))
-        if self._length is None:
-            return rows
-        if self._layer.sequence_length is None:
-            side = self._layer.padding_side
-            rows["padding_mask"] = tf.ones_like(rows["token_ids"])
-            rows = {
-                name: _padded(row, self._length, self._fill(name), side)
-                for name, row in rows.items()
-            }
-        return {name: tf.reshape(row, [self._length]) for name, row in rows.items()}
-
-    def _rows(self, *batches: Any) -> Tensors:
-        layer = self._layer
-        if layer.sequence_length is not None or len(batches) == 2:
-            found = layer.encode(*batches, unit="byte", fields=self._fields)
-            # Browsers have no bool tensors.
-            return {name: tf.cast(tf.reshape(row, [-1]), tf.int32) for name, row in found.items()}
-        if "starts" in self._fields:
-            columns = layer.tokenize_with_offsets(*batches)
-        else:
-            columns = (layer.tokenize(*batches),)
-        return {name: rows.values for name, rows in zip(self._fields, columns, strict=False)}
-
-    def _fill(self, field: str) -> int:
-        return self._layer.pad_token_id if field == "token_ids" else 0
-
-    def _examples(self) -> Iterator[Example]:
-        samples = texts.samples([self._layer.definition], self._max_bytes)
-        columns = [samples, samples[1:] + samples[:1]][: len(self._inputs)]
-        found = self._layer.encode(
-            *columns, unit="byte", fields=tuple({*self._fields, "padding_mask"})
-        )
-        arrays = {name: np.asarray(rows, np.int32) for name, rows in found.items()}
-        for index, sample in enumerate(zip(*columns, strict=True)):
-            kept = arrays["padding_mask"][index] > 0
-            spare = (self._length or kept.sum()) - kept.sum()
-            if spare < 0:
-                continue  # which the file refuses
-            widths = (spare, 0) if self._layer.padding_side == "left" else (0, spare)
-            outputs = {
-                name: np.pad(arrays[name][index][kept], widths, constant_values=self._fill(name))
-                for name in self._fields
-            }
-            inputs = (texts.as_array(text, self._max_bytes) for text in sample)
-            yield Example(sample, dict(zip(self._inputs, inputs, strict=True)), outputs)
-
-
-class _Decoding:
-    def __init__(self, layer: Tokenizer, max_bytes: int | None) -> None:
-        self._layer, self._max_bytes = layer, max_bytes
-        self._length = max_bytes and _row_length(layer, max_bytes)
-
-    def signature(self) -> Signature:
-        names = ("token_ids", "padding_mask") if self._length else ("token_ids",)
-        inputs = dict.fromkeys(names, tf.TensorSpec([self._length], tf.int32))
-        return Signature(inputs, self._compute, self._examples)
-
-    @functools.cached_property
-    def _text_size(self) -> int | None:
-        """Room for the longest token in every place, so that any ids fit."""
-        if self._length is None:
+    def _room(self, pair: bool) -> int | None:
+        """Where shapes are fixed and nothing may be cut, a row has a place for every byte."""
+        layout, prefix = self._codec.layout(pair), self._codec.definition.prefix.encode()
+        if self._max_bytes is None or layout.length is not None:
             return None
-        tables = self._layer.compiled.decode
-        tokens = tables.texts.to_list() + (tables.edge_texts.to_list() if tables.edge_texts else [])
-        sizes = (len(token.decode("utf-8", "replace").encode()) for token in tokens)
-        return self._length * max(len("\ufffd".encode()), *sizes)
+        of_prefix = len(self._codec.kernel.tokenize_texts([b""], template=False).ids)
+        of_texts = (1 + pair) * (self._max_bytes + _SPACE_TOKENS)
+        return len(layout.token_slots) + max(len(prefix), of_prefix) + of_texts
 
-    def _compute(self, inputs: Tensors) -> Tensors:
-        ids = inputs["token_ids"]
-        if self._length:
-            ids = tf.gather(ids, tf.where(tf.not_equal(inputs["padding_mask"], 0))[:, 0])
-        text = PortableEngine(self._layer.compiled).detokenize_bytes(
-            ids, tf.stack([0, tf.size(ids)]), skip_special_tokens=False
+    def _encoding(self, name: str) -> Signature:
+        codec, pair = self._codec, name == "tokenize_pair"
+        fields = _FIELDS[name] + (("padding_mask",) if self._is_padded else ())
+        room = self._room(pair)
+        # One spare place shows whether a row had to be cut.
+        layout = codec.layout(pair, sequence_length=room and room + 1)
+        spare, kept = (0, slice(1, None)) if layout.padding_side == "left" else (room, slice(room))
+
+        def call(inputs: Tensors) -> Tensors:
+            if not (self._is_padded or pair):
+                unit: Unit | None = "byte" if "starts" in fields else None
+                columns = self._graph.tokenize(codec, inputs["text"], unit)
+                return dict(zip(fields, columns, strict=True))
+            found = self._graph.encode(codec, list(inputs.values()), layout, fields, "byte", False)
+            found = {field: ints(rows) for field, rows in found.items()}  # browsers have no bool
+            if room is None:
+                return found
+            fits = found["padding_mask"][..., spare] < 1
+            ids, sizes = found["token_ids"], (room + 1, room)
+            found["token_ids"] = require(ids, fits, f"A text {_NO_ROOM}", sizes=sizes)
+            return {field: rows[..., kept] for field, rows in found.items()}
+
+        names = ("text", "pair") if pair else ("text",)
+        inputs = dict.fromkeys(names, tf.TensorSpec(self._batch, tf.string))
+        description = f"Turns {' and '.join(names)} into token ids."
+        if room is not None:
+            description += f' It fails with "{room + 1} != {room}" if a text {_NO_ROOM}'
+        return Signature(description, inputs, call, [codec], self._max_bytes)
+
+    def _decoding(self, skip_special_tokens: bool) -> Signature:
+        codec, encoding = self._codec, self._encoding("tokenize")
+        length = self._max_bytes and (codec.layout().length or self._room(pair=False))
+        has_mask = bool(length or self._batch or codec.may_hold_padding(None, 1))
+        names = ("token_ids", "padding_mask") if has_mask else ("token_ids",)
+        inputs = dict.fromkeys(names, tf.TensorSpec([*self._batch, length], tf.int32))
+
+        def call(inputs: Tensors) -> Tensors:
+            mask = tf.not_equal(inputs["padding_mask"], 0) if has_mask else None
+            ids = inputs["token_ids"]
+            return {"text": self._graph.detokenize(codec, ids, skip_special_tokens, mask)}
+
+        def sample_ids(inputs: Tensors) -> Tensors:
+            found = encoding.call(inputs)
+            return {name: tf.maximum(found[name], 0) for name in names}  # -1: a piece with no id
+
+        description = "Turns token ids into text" + (
+            ", without special tokens and ids that no token has."
+            if skip_special_tokens
+            else ". It fails on an id that no token has."
         )
-        if self._text_size is None:
-            return {"text": text.data}
-        padding = tf.fill([self._text_size - tf.size(text.data)], np.uint8(texts.PADDING))
-        return {"text": tf.reshape(tf.concat([text.data, padding], 0), [self._text_size])}
-
-    def _examples(self) -> Iterator[Example]:
-        samples = texts.samples([self._layer.definition], self._max_bytes)
-        found = self._layer.encode(samples, fields=("token_ids", "padding_mask"))
-        for row, mask in zip(*map(np.asarray, found.values()), strict=True):
-            ids = row[mask & (row >= 0)][: self._length]  # -1 is a piece with no id
-            inputs: Arrays = {"token_ids": ids}
-            if self._length:
-                inputs["padding_mask"] = np.ones_like(ids)
-                inputs = {
-                    name: np.pad(values, (0, self._length - len(ids)))
-                    for name, values in inputs.items()
-                }
-            text = self._layer.detokenize(tf.constant(ids)).numpy()
-            yield Example(ids.tolist(), inputs, {"text": texts.as_array(text, self._text_size)})
+        follows = dataclasses.replace(encoding, call=sample_ids)
+        return Signature(description, inputs, call, [codec], self._max_bytes, follows)

@@ -1,18 +1,18 @@
 """Which engine goes into a graph."""
 
 import functools
-from collections.abc import Callable, Sequence
-from contextvars import ContextVar
+from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from kerastok.compile import Compiled
-from kerastok.graph import private_api
+from kerastok.graph import private_api, stand_ins
 from kerastok.graph.eager import PortableKernel
-from kerastok.graph.interface import ByteTexts, Engine
+from kerastok.graph.interface import Engine
 from kerastok.graph.native import NativeEngine
 from kerastok.graph.portable import PortableEngine
+from kerastok.graph.portable.texts import to_strings
 from kerastok.kernel import Kernel
 
 _UNSAVEABLE = (
@@ -22,13 +22,8 @@ _UNSAVEABLE = (
     'engine="portable".'
 )
 _NO_STRINGS_ON_LITERT = (
-    "This export keeps the model's string input, which no stock LiteRT runtime can tokenize. "
+    "This model has a kerastok tokenizer, and no stock LiteRT runtime can read its strings. "
     "Use kerastok.export_tflite(model, path): it takes the text as bytes."
-)
-
-# Set while kerastok.export traces a model: gives the bytes that a string tensor stands for.
-bytes_behind: ContextVar[Callable[[tf.Tensor], ByteTexts] | None] = ContextVar(
-    "bytes_behind", default=None
 )
 
 
@@ -41,22 +36,56 @@ class Engines:
             kernel.engine if isinstance(kernel, PortableKernel) else PortableEngine(compiled)
         )
 
-    def choose(self, texts: Sequence[Any] = ()) -> tuple[Engine, list[Any]]:
-        """The engine for the current call, and the `texts` as it takes them."""
-        if find := bytes_behind.get():
-            texts = [side if isinstance(side, ByteTexts) else find(side) for side in texts]
-        if any(isinstance(side, ByteTexts) for side in texts):
+    def choose(self, texts: Sequence[tf.Tensor] = ()) -> tuple[Engine, list[Any]]:
+        """The engine for the current call, and the string vectors `texts` as it takes them."""
+        if _is_saving():
+            carried = [found.texts for found in map(stand_ins.carried_by, texts) if found]
+            if len(carried) == len(texts):
+                return self.portable, carried
+            return self.portable, list(map(_kept_off_litert, texts))
+        if isinstance(self._kernel, PortableKernel):
             return self.portable, list(texts)
-        tracing = not tf.executing_eagerly()
-        if tracing and private_api.is_converting_to_litert():
-            raise ValueError(_NO_STRINGS_ON_LITERT)
-        if isinstance(self._kernel, PortableKernel) or (tracing and private_api.is_saving()):
-            return self.portable, list(texts)
-        if tracing:
+        if not tf.executing_eagerly():
             private_api.forbid_saving(_UNSAVEABLE)
         return self._native, list(texts)
+
+    def detokenize(
+        self, ids: tf.Tensor, row_splits: tf.Tensor, skip_special_tokens: bool, width: int | None
+    ) -> tf.Tensor:
+        """A string for each row, which has at most `width` ids."""
+        options = {"skip_special_tokens": skip_special_tokens}
+        if not _is_saving():
+            return self.choose()[0].detokenize(ids, tf.cast(row_splits, tf.int64), **options)
+        texts = self.portable.detokenize_bytes(ids, row_splits, **options)
+        return stand_ins.stand_in(_kept_off_litert(to_strings(texts)), texts, width)
 
     @functools.cached_property
     def _native(self) -> NativeEngine:
         assert isinstance(self._kernel, Kernel)
         return NativeEngine(self._kernel)
+
+
+def _is_saving() -> bool:
+    return private_api.is_saving() and not tf.executing_eagerly()
+
+
+def _kept_off_litert(texts: tf.Tensor) -> tf.Tensor:
+    """The same strings, through an op that makes LiteRT's converter fail with our advice.
+
+    `model.export(format="litert")` converts a SavedModel, and would give a file that needs
+    TensorFlow's own ops. N-grams of one string each change nothing and use no separator. The
+    converter refuses them, and prints their name and their separator.
+    """
+    same, _ = tf.raw_ops.StringNGrams(
+        data=texts,
+        data_splits=[0, tf.size(texts)],
+        ngram_widths=[1],
+        separator=_NO_STRINGS_ON_LITERT,
+        left_pad="",
+        right_pad="",
+        pad_width=0,
+        preserve_short_sequences=False,
+        name="A_TOKENIZER_NEEDS_kerastok.export_tflite_FOR_LITERT",
+    )
+    same.set_shape(texts.shape)
+    return same

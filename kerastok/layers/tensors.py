@@ -10,7 +10,6 @@ import tensorflow as tf
 from kerastok.core import inputs
 from kerastok.core.ragged import Ragged, nest
 from kerastok.graph import private_api
-from kerastok.graph.interface import ByteTexts
 from kerastok.graph.shapes import AnyTensor as AnyTensor
 from kerastok.kernel.binding import available, to_dlpack
 
@@ -30,7 +29,7 @@ def needs_ops(*texts: Any) -> bool:
     That is faster, and in a forked process an op may wait for threads that aren't there.
     """
     for side in texts:
-        if isinstance(side, tf.RaggedTensor | ByteTexts):
+        if isinstance(side, tf.RaggedTensor):
             return True
     return not tf.executing_eagerly()
 
@@ -46,10 +45,8 @@ def host_texts(texts: Any, name: str = "texts") -> Any:
     return values.tolist() if isinstance(values, np.ndarray) and values.ndim == 1 else values
 
 
-def as_texts(texts: Any, name: str = "texts") -> AnyTensor | ByteTexts:
+def as_texts(texts: Any, name: str = "texts") -> AnyTensor:
     """A string tensor of known rank, ragged if the lists differ in length."""
-    if isinstance(texts, ByteTexts):
-        return texts
     _check_texts(texts, name)
     if not isinstance(texts, AnyTensor):
         texts = tf.stack(texts) if _holds_traced(texts) else from_texts(texts, name)

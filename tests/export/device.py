@@ -12,9 +12,18 @@ VOCABULARY = [
 ]
 
 
-def as_bytes(text, size=0):
+def as_bytes(text, size=0, fill=b"\xff"):
     data = text.encode() if isinstance(text, str) else text
-    return np.frombuffer(data.ljust(size, b"\xff"), np.uint8)
+    return np.frombuffer(data.ljust(size, fill), np.uint8)
+
+
+def as_rows(texts, size=0, fill=b"\0"):
+    size = size or max(len(as_bytes(text)) for text in texts)
+    return np.stack([as_bytes(text, size, fill) for text in texts])
+
+
+def as_text(row):
+    return bytes(row).rstrip(b"\xff").decode()
 
 
 def call(path, signature, inputs, compiled=False):

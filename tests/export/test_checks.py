@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 import kerastok
-from kerastok.export import ExportError, checks
+from kerastok.export import ExportError, checks, conversion, models, samples
 from tests.binary_formats.samples import train
 from tests.export.device import VOCABULARY
 from tests.layers.helpers import run_python
@@ -24,6 +24,7 @@ class Unsteady(keras.layers.Layer):
         return x if tf.executing_eagerly() else x * 2
 
 
+@pytest.mark.thorough
 @pytest.mark.filterwarnings("ignore:.*does not support masking")
 def test_a_file_that_disagrees_is_not_written(layer, tmp_path):
     embedding = kerastok.Embedding(len(VOCABULARY), 2)
@@ -46,7 +47,7 @@ def test_flex_ops_are_found():
     converter = tf.lite.TFLiteConverter.from_concrete_functions([function], tf.Module())
     converter.target_spec.supported_ops = [tf.lite.OpsSet.SELECT_TF_OPS]
     with pytest.raises(ExportError, match="FlexErf"):
-        checks.check_ops(converter.convert())
+        conversion.check_ops(converter.convert())
 
 
 @pytest.mark.parametrize(
@@ -58,6 +59,14 @@ def test_flex_ops_are_found():
         ({"signatures": []}, "at least one"),
         ({"signatures": ["predict"]}, "'tokenize_pair', not 'predict'"),
         ({"quantization": True}, "'int8', 'float16', not True"),
+        ({"batch_size": 0}, "batch_size must be an integer of at least 1"),
+        ({"batch_size": 10**9}, "at most 1024"),
+        ({"batch_size": 1024, "max_bytes": 2048}, "max_bytes times batch_size"),
+        ({"labels": ["a"]}, "a tokenizer has no classes"),
+        ({"samples": []}, "samples is empty"),
+        ({"samples": [7]}, "must be a text"),
+        ({"samples": [{"txet": "a"}]}, "of the inputs text, not {'txet'"),
+        ({"samples": ["teapot"], "max_bytes": 4}, "'teapot' has 6 bytes"),
     ],
 )
 def test_wrong_options_are_named(layer, options, message, tmp_path):
@@ -75,6 +84,7 @@ def test_wrong_sources_and_paths_are_named(layer, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_logging_still_works_after_an_export(tmp_path):
     code = f"""
         import json, logging, os, kerastok
@@ -89,6 +99,7 @@ def test_logging_still_works_after_an_export(tmp_path):
     assert (tmp_path / "log").read_text() == "WARNING:root:tea is ready\n"
 
 
+@pytest.mark.slow
 def test_ids_chosen_by_float_scores_must_all_agree(monkeypatch, tmp_path):
     unigram = kerastok.load(train(model_type="unigram"))
     run = checks.runtime.run
@@ -102,3 +113,66 @@ def test_ids_chosen_by_float_scores_must_all_agree(monkeypatch, tmp_path):
     monkeypatch.setattr(checks.runtime, "run", one_wrong_id)
     with pytest.raises(ExportError, match="disagree on 'token_ids'"):
         kerastok.export_tflite(unigram, tmp_path / "a.tflite", signatures=["tokenize"])
+
+
+@pytest.fixture(scope="module")
+def classifier(layer):
+    """The scores of "tea" tie, and those of "cup" don't. It gives its ids too."""
+    scores = np.tile([1.0, 0.5], (len(VOCABULARY), 1))
+    scores[5] = [1, 1 - 1e-6]
+    text = keras.Input((), dtype="string")
+    ids = layer(text)
+    first = kerastok.Embedding(*scores.shape, weights=scores)(ids)[:, 1]
+    return keras.Model(text, {"ids": ids, "scores": first, "label": keras.ops.argmax(first, -1)})
+
+
+@pytest.fixture
+def check(classifier, monkeypatch):
+    """Checks a stand-in for a file, which gives Keras's results but for `change` on `text`."""
+    signature = models.signature(classifier, None, 1)
+    examples = samples.examples(signature, [b"tea", b"cup", b"a", b"b", b"c"], 1)
+
+    def run(text, change, leeway=checks.ROUNDING):
+        results = [one.outputs | (change if one.samples == [text] else {}) for one in examples]
+        monkeypatch.setattr(checks.runtime, "run", lambda *_, **__: results)
+        cases = [checks.Case("predict", signature, examples)]
+        return checks.Check(leeway, classifier.weights, 1).run(b"", cases, False)
+
+    return run
+
+
+def test_a_label_may_differ_only_at_a_near_tie(check):
+    assert check(b"tea", {"label": np.int32([1])})["label"].agreement == 0.8
+    with pytest.raises(ExportError, match=r"disagree on 'label', in 'predict' of \[b'cup'\]"):
+        check(b"cup", {"label": np.int32([1])})
+
+
+def test_quantizing_may_move_scores_and_labels_but_never_ids(check):
+    moved = {"scores": np.float32([[0.5, 0.75]]), "label": np.int32([1])}
+    report = checks.Report(5, check(b"cup", moved, checks.QUANTIZED))
+    assert str(report).splitlines() == [
+        "Compared with Keras on 5 samples:",
+        "  ids: 100.00% equal",
+        "  label: 80.00% equal",
+        "  scores: moved by 0.075 on average and 0.5 at most; same top score in 80.00%",
+    ]
+    with pytest.raises(ExportError, match="disagree on 'scores'"):
+        check(b"cup", {"scores": moved["scores"]})
+    with pytest.raises(ExportError, match="disagree on 'ids'"):
+        check(b"cup", {"ids": np.int32([[2, 7, 3, 1, 1, 1]])}, checks.QUANTIZED)
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (["a", "b", "c"], "any of the outputs"),
+        ({"scores": ["a", "b", "c"]}, "3 names, but the output 'scores' has 2 scores"),
+        ({"ids": ["a"]}, "gives the index"),
+        ({"score": ["a", "b"]}, "labels names 'score'"),
+        (["a", "b\nc"], "one line of text"),
+        ([0, 1], "one line of text, not 0"),
+    ],
+)
+def test_labels_that_do_not_fit_are_refused(classifier, labels, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        kerastok.export_tflite(classifier, tmp_path / "a.tflite", labels=labels)

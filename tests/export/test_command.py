@@ -1,11 +1,19 @@
+import contextlib
+import io
+import re
+import zipfile
+
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
 
 import kerastok
 from kerastok.cli import main
-from tests.export.device import VOCABULARY, call_on_texts
+from kerastok.export import metadata
+from tests.export.device import VOCABULARY, as_rows, call, call_on_texts
 
 
 @pytest.fixture(autouse=True)
@@ -15,6 +23,7 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.thorough
 def test_a_tokenizer_is_written_with_one_line_of_output(folder, capfd):
     flags = "--max-bytes 16 --signature tokenize --sequence-length 4 --no-special-tokens"
     assert main(["export", "vocab.txt", "thé.tflite", *flags.split()]) == 0
@@ -25,17 +34,71 @@ def test_a_tokenizer_is_written_with_one_line_of_output(folder, capfd):
     assert call_on_texts(path, "tokenize", ["teas [MASK]"], 16) == [expected]
 
 
-def test_a_saved_model(folder):
+@pytest.fixture(scope="module")
+def classifier(tmp_path_factory):
+    """A model, the file that the command made of it, and what the command printed."""
+    home = tmp_path_factory.mktemp("classifier")
     layers = [
         keras.Input((), dtype="string"),
         kerastok.BertTokenizer(VOCABULARY, sequence_length=4),
         kerastok.Embedding(len(VOCABULARY), 2),
+        keras.layers.GlobalAveragePooling1D(),
     ]
-    model = keras.Sequential(layers)
-    model.save("model.keras")
-    assert main(["export", "model.keras", "model.tflite", "--quantization", "float16"]) == 0
-    (found,) = call_on_texts(folder / "model.tflite", "predict", ["tea"])
-    np.testing.assert_allclose(found["predictions"], model(tf.constant(["tea"])), atol=1e-4)
+    model = keras.Sequential(layers, name="teas")
+    model.save(home / "model.keras")
+    (home / "labels.txt").write_bytes("\ufeffthé \r\ncoffee\x1b[2J\r\n\r\n".encode())
+    (home / "samples.txt").write_text("tea\n\nthe cups\n")
+    flags = "--quantization float16 --labels labels.txt --samples samples.txt --batch-size 2"
+    with contextlib.chdir(home), contextlib.redirect_stdout(io.StringIO()) as printed:
+        assert main(["export", "model.keras", "model.tflite", *flags.split()]) == 0
+    return model, home / "model.tflite", printed.getvalue()
+
+
+def test_a_saved_model(classifier):
+    model, path, printed = classifier
+    (found,) = call(path, "predict", [{"text": as_rows(["tea", "cups"])}])
+    np.testing.assert_allclose(found["predictions"], model(tf.constant(["tea", "cups"])), atol=1e-4)
+    moved = re.search(r"on 3 samples:\n  predictions: moved by \S+ on average and (\S+)", printed)
+    assert 0 < float(moved[1]) < 1e-4
+
+
+def test_labels_are_a_zip_archive_at_the_end(classifier):
+    with zipfile.ZipFile(classifier[1]) as archive:
+        assert archive.read("labels.txt").decode() == "thé\ncoffee\x1b[2J\n"
+
+
+def test_inspect_shows_what_a_file_takes_and_gives(classifier, capsys):
+    assert main(["inspect", str(classifier[1])]) == 0
+    assert capsys.readouterr().out.splitlines()[1:] == [
+        "signature       predict  Runs the Keras model teas.",
+        "  takes         text: uint8 [2, any]  "
+        "UTF-8 bytes, a row for each text, padded with 0 or 0xFF.",
+        "  gives         predictions: float32 [2, 2]  A score for each label.",
+        "                  0 thé",
+        "                  1 coffee\\x1b[2J",
+    ]
+
+
+def test_inspect_shows_a_file_with_no_metadata(folder, capsys):
+    function = tf.function(tf.abs).get_concrete_function(tf.TensorSpec([None, 3]))
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([function], tf.Module())
+    (folder / "other.tflite").write_bytes(converter.convert())
+    assert main(["inspect", "other.tflite"]) == 0
+    assert re.search(r"takes +\S+: float32 \[any, 3\]\n", capsys.readouterr().out)
+
+
+@given(st.data())
+def test_a_damaged_file_is_shown_or_refused(classifier, data):
+    content = bytearray(classifier[1].read_bytes())
+    starts = [0, max(content.find(b"M001") - 4, 0), len(content) - 400]
+    at = data.draw(st.sampled_from(starts)) + data.draw(st.integers(0, 399))
+    content[at] = data.draw(st.integers(0, 255))
+    try:
+        shown = metadata.interfaces(bytes(content[: data.draw(st.sampled_from([at, None]))]))
+    except kerastok.TokenizerError as error:
+        assert ".tflite file" in str(error)
+    else:
+        assert shown
 
 
 @pytest.mark.parametrize(
@@ -43,6 +106,8 @@ def test_a_saved_model(folder):
     [
         ("vocab.txt vocab.txt", "must end in .tflite"),
         ("vocab.txt a.tflite --max-bytes 0", "at least 1"),
+        ("vocab.txt a.tflite --samples missing.txt", "missing.txt"),
+        ("vocab.txt a.tflite --labels vocab.txt", "a tokenizer has no classes"),
         ("missing.keras a.tflite", "missing.keras"),
         ("model.keras a.tflite --sequence-length 4", "keeps its tokenizer's settings"),
     ],

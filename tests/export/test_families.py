@@ -35,6 +35,12 @@ RARER = [
 ]
 
 
+def tiered(names):
+    """GPT-2 always runs, one model of each other kind in CI, and the rest by hand."""
+    marks = {GPT2: (), BERT: pytest.mark.thorough, T5: pytest.mark.thorough}
+    return [pytest.param(name, marks=marks.get(name, pytest.mark.slow)) for name in names]
+
+
 class Family(NamedTuple):
     layer: kerastok.Tokenizer
     reference: Callable
@@ -110,14 +116,12 @@ def corpus_samples(count):
     return [text[:1500] for corpus in corpora for text in corpus[:: len(corpus) // count]]
 
 
-@pytest.mark.parametrize("name", MAIN + OTHERS)
+@pytest.mark.parametrize("name", tiered(MAIN + OTHERS))
 def test_corpus_samples(name, exported):
     assert_exact(name, exported(name), corpus_samples(40))
 
 
-@pytest.mark.parametrize(
-    "name", [*MAIN, T5, pytest.param("google-bert/bert-base-cased", marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("name", tiered([*MAIN, T5, "google-bert/bert-base-cased"]))
 def test_known_hard_cases(name, exported):
     cases = json.loads(data.shared("cases/texts.json").read_bytes())
     cases = [case for case in cases if case["tokenizer"] == name]
@@ -126,14 +130,14 @@ def test_known_hard_cases(name, exported):
     assert found == [{"token_ids": case["ids"]} for case in cases]
 
 
-@pytest.mark.parametrize("name", MAIN + OTHERS)
+@pytest.mark.parametrize("name", tiered(MAIN + OTHERS))
 @settings(max_examples=2)  # each starts a process, so each has many texts
 @given(texts=st.lists(data.texts(), min_size=40, max_size=40))
 def test_generated_texts(name, exported, texts):
     assert_exact(name, exported(name), [*texts, *data.TRICKY])
 
 
-@pytest.mark.parametrize("name", MAIN)
+@pytest.mark.parametrize("name", tiered(MAIN))
 def test_ill_formed_bytes_are_replaced(name, exported):
     texts = [b"\xff", b"tea\xff", b"a\xe2\x82 b\xf0\x9f\x8d", b"\xed\xa0\x80\xc0\xaf"]
     expected = [family(name).reference(text.decode("utf-8", "replace")) for text in texts]
@@ -141,9 +145,15 @@ def test_ill_formed_bytes_are_replaced(name, exported):
     assert [row["token_ids"] for row in found] == expected
 
 
-@pytest.mark.parametrize("name", [GPT2, BERT])
+@pytest.mark.parametrize("name", tiered([GPT2, BERT]))
 def test_tokenize_alone_is_at_most_two_megabytes(name, exported):
     assert exported(name).stat().st_size <= 2_000_000
+
+
+@pytest.mark.thorough
+def test_a_buffer_that_ends_in_zeros(exported):
+    (found,) = call_on_texts(exported(GPT2, max_bytes=16), "tokenize", [b"Hello" + bytes(11)], 16)
+    assert found["token_ids"][: sum(found["padding_mask"])] == [15496]
 
 
 @pytest.mark.slow

@@ -1,3 +1,5 @@
+import runpy
+
 import keras
 import numpy as np
 import pytest
@@ -6,7 +8,10 @@ from keras import layers
 
 import kerastok
 from kerastok.export import ExportError
-from tests.export.device import VOCABULARY, as_bytes, call, call_on_texts
+from kerastok.export.models import blame
+from tests.data import ROOT
+from tests.export.device import VOCABULARY, as_bytes, as_rows, as_text, call, call_on_texts
+from tests.layers import helpers
 
 TEXTS = [
     "tea",
@@ -102,7 +107,13 @@ def assert_predicts(path, model, size=0, tolerance=1e-4):
 @pytest.mark.filterwarnings("ignore:.*does not support masking")
 @pytest.mark.parametrize(
     ("make", "max_bytes"),
-    [(convolution, 64), (recurrent, 64), (attention, 64), (nested, None), (subclassed, None)],
+    [
+        pytest.param(convolution, 64, marks=pytest.mark.slow),
+        pytest.param(recurrent, 64, marks=pytest.mark.thorough),
+        pytest.param(attention, 64, marks=pytest.mark.slow),
+        pytest.param(nested, None, marks=pytest.mark.slow),
+        pytest.param(subclassed, None, marks=pytest.mark.slow),
+    ],
 )
 def test_a_model_predicts_from_bytes(make, max_bytes, path):
     model = make()
@@ -110,6 +121,7 @@ def test_a_model_predicts_from_bytes(make, max_bytes, path):
     assert_predicts(path, model, max_bytes or 0)
 
 
+@pytest.mark.slow
 def test_a_fitted_model_exports_and_goes_on_training(engine, path):
     model = pooling(engine=engine)
     model.compile("adam", "mse")
@@ -133,6 +145,7 @@ def test_every_model_in_every_form(make, quantization, max_bytes, path):
     assert_predicts(path, model, max_bytes or 0, 0.1 if quantization else 1e-4)
 
 
+@pytest.mark.thorough
 def test_a_model_on_ragged_ids(path):
     text = keras.Input((), dtype="string")
     model = keras.Model(text, embedding()(tokenizer(sequence_length=None)(text)))
@@ -144,6 +157,7 @@ def test_a_model_on_ragged_ids(path):
         kerastok.export_tflite(model, path, max_bytes=64)
 
 
+@pytest.mark.thorough
 def test_a_pair_and_a_number_as_inputs(path):
     text, pair = keras.Input((), dtype="string"), keras.Input((), dtype="string")
     age = keras.Input((2,), name="age")
@@ -165,6 +179,7 @@ def test_a_pair_and_a_number_as_inputs(path):
         np.testing.assert_allclose([row[name][0] for row in results], values, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_windows_become_the_batch(path):
     text = keras.Input((), dtype="string", name="document")
     found = tokenizer(sequence_length=5).encode(text, stride=1, fields=["token_ids"])
@@ -173,7 +188,13 @@ def test_windows_become_the_batch(path):
     assert call_on_texts(path, "predict", ["a b c d"]) == [{"token_ids": rows}]
 
 
-@pytest.mark.parametrize(("quantization", "share"), [("int8", 0.3), ("float16", 0.55)])
+@pytest.mark.parametrize(
+    ("quantization", "share"),
+    [
+        pytest.param("int8", 0.3, marks=pytest.mark.thorough),
+        pytest.param("float16", 0.55, marks=pytest.mark.slow),
+    ],
+)
 def test_quantization_shrinks_weights_and_leaves_ids_exact(quantization, share, path):
     text = keras.Input((), dtype="string")
     ids = tokenizer()(text)
@@ -187,6 +208,7 @@ def test_quantization_shrinks_weights_and_leaves_ids_exact(quantization, share, 
     np.testing.assert_allclose([row["logits"][0] for row in found], expected["logits"], atol=2e-3)
 
 
+@pytest.mark.thorough
 def test_a_layer_that_cannot_convert_is_named(path, capfd):
     odd = layers.Lambda(lambda x: tf.math.digamma(tf.abs(x)), output_shape=(WIDTH,), name="odd")
     model = sequential(layers.GlobalAveragePooling1D(), keras.Sequential([odd], name="inner"))
@@ -206,6 +228,7 @@ def test_a_layer_that_changes_the_text_is_named(path):
         kerastok.export_tflite(keras.Model(text, tokenizer()(stripped)), path)
 
 
+@pytest.mark.slow
 def test_a_layer_that_reads_the_text_beside_the_tokenizer_is_named(path):
     text = keras.Input((), dtype="string")
     model = keras.Model(text, [tokenizer()(text), layers.Hashing(8, name="bucket")(text)])
@@ -224,8 +247,8 @@ def test_models_that_a_file_cannot_hold_are_refused(path):
             kerastok.export_tflite(model, path)
         return str(caught.value)
 
-    words, text = keras.Input((3,), dtype="string"), keras.Input((), dtype="string")
-    assert "one text for each input" in refusal(keras.Model(words, tokenizer()(words)))
+    words, text = keras.Input((None,), dtype="string"), keras.Input((), dtype="string")
+    assert "fixed number of texts" in refusal(keras.Model(words, tokenizer()(words)))
     pieces = tokenizer(token_out_type="string")(text)
     assert "tensor of numbers" in refusal(keras.Model(text, pieces))
     assert "no weights yet" in refusal(keras.Sequential([tokenizer(), embedding()]))
@@ -235,16 +258,95 @@ def test_models_that_a_file_cannot_hold_are_refused(path):
     assert not list(path.parent.iterdir())
 
 
-def test_keras_own_litert_export_points_to_ours(engine, path):
-    model = pooling(engine=engine)
+@pytest.mark.thorough
+def test_keras_own_litert_export_points_to_ours(path):
+    model = pooling()
     model.predict(tf.constant(TEXTS), verbose=0)
-    with pytest.raises(ValueError, match=r"kerastok\.export_tflite"):
+    with pytest.raises(Exception, match=r"Use kerastok\.export_tflite\(model, path\)") as caught:
         model.export(path, format="litert")
+    assert "NEEDS_kerastok.export_tflite" in str(caught.value).splitlines()[0]
     assert not list(path.parent.iterdir())
 
 
+def test_a_batch_of_dicts_with_an_empty_text_and_an_argmax(path):
+    text, layer = keras.Input((1,), dtype="string"), tokenizer(add_special_tokens=False)
+    found = layer(text, fields=["token_ids", "padding_mask"], sequence_length="longest")
+    scores = layers.Dense(3)(layers.GlobalAveragePooling1D()(embedding()(found)))
+    model = keras.Model(text, {"scores": scores, "best": keras.ops.argmax(scores, -1)})
+    before = [dict(vars(one)) for one in model.layers]
+    report = kerastok.export_tflite(model, path, 32, batch_size=2, samples=TEXTS)
+    assert (report.samples, report.outputs["best"].agreement) == (5, 1)
+    assert report.outputs["scores"].largest < 1e-4
+    assert [one.keys() for one in before] == [
+        vars(one).keys() - {"graph_calls"} for one in model.layers
+    ]
+
+    batches = [TEXTS[:2], TEXTS[2:4], ["", ""]]
+    results = call(path, "predict", [{"text": as_rows(texts, 32)} for texts in batches], True)
+    for texts, result in zip(batches, results, strict=True):
+        expected = model(tf.constant(texts)[:, None])
+        np.testing.assert_allclose(result["scores"], expected["scores"], atol=1e-4, equal_nan=False)
+        assert result["best"] == expected["best"].numpy().tolist()
+
+
+@pytest.mark.thorough
+def test_words_that_hold_their_spaces_and_texts_as_output(path):
+    gpt2 = helpers.layer("gpt2", words_hold_spaces=True)
+    words = keras.Input((3,), dtype="string")
+    fields = ["token_ids", "padding_mask", "word_ids"]
+    found = gpt2(words, is_split_into_words=True, fields=fields, sequence_length=6)
+    model = keras.Model(words, {**found, "joined": kerastok.Detokenizer(gpt2)(found)})
+    kerastok.export_tflite(model, path, 8, batch_size=2)
+    samples = [["tea", " cups", "!"], ["the", "", ""]]
+    text = np.stack([as_rows(sample, 8) for sample in samples])
+    (result,) = call(path, "predict", [{"text": text}], compiled=True)
+    assert list(map(as_text, result["joined"])) == ["tea cups!", "the"]
+    theirs = helpers.reference("gpt2").encode(samples[0], is_pretokenized=True)
+    assert result["token_ids"][0] == [*theirs.ids, 0, 0]
+    assert result["word_ids"][0] == [*theirs.word_ids, -1, -1]
+
+
+def test_a_decoder_of_any_length_that_ends_in_a_detokenizer(path):
+    """Its scores choose the id after each one: "tea" gives "cup", and "." an id with no token."""
+    after = np.roll(np.eye(len(VOCABULARY) + 9), 1, 1)
+    after[9] = after[-2]
+    ids = keras.Input((None,), dtype="int32", name="token_ids")
+    scores = kerastok.Embedding(*after.shape, padded=False, weights=after)(ids)
+    model = keras.Model(ids, kerastok.Detokenizer(tokenizer())(keras.ops.argmax(scores, -1)))
+    kerastok.export_tflite(model, path, samples=[{"token_ids": [5, 6]}])
+    rows = [[5], [6, 5, 7, 9, 2], [1]]
+    found = call(path, "predict", [{"token_ids": np.int32([row])} for row in rows])
+    assert [as_text(result["predictions"]) for result in found] == ["cup", "the cups", ""]
+    with pytest.raises(ExportError, match=r"'token_ids' has the shape .* leave max_bytes out"):
+        kerastok.export_tflite(model, path, 64)
+
+
+@pytest.mark.thorough
+@pytest.mark.filterwarnings("ignore:.*does not support masking")
+def test_the_text_to_text_example_generates(path, capsys):
+    runpy.run_path(str(ROOT / "examples" / "text_to_text.py"))["main"](path)
+    assert capsys.readouterr().out.splitlines()[-3:] == [
+        "7 -> seven",
+        "42 -> four two",
+        "901 -> nine zero one",
+    ]
+
+
+def test_the_layer_that_made_an_op_is_told_from_its_namesake():
+    first, second = layers.Dense(1, name="dense"), layers.Activation("relu", name="dense_1")
+    model = keras.Sequential([first, second], name="model")
+    assert blame(model, 'loc("model/dense_1/Relu@f")') == "layer 'dense_1' (Activation)"
+    assert blame(model, "model/dense_2/MatMul") == "layer 'dense' (Dense)"
+    assert blame(model, "model_1/dense_1/MatMul") == "layer 'dense' (Dense)"
+    assert blame(model, "Erf") == "model 'model'"
+
+
 @pytest.mark.parametrize(
-    ("policy", "make"), [("mixed_float16", attention), ("mixed_bfloat16", pooling)]
+    ("policy", "make"),
+    [
+        pytest.param("mixed_float16", attention, marks=pytest.mark.thorough),
+        pytest.param("mixed_bfloat16", pooling, marks=pytest.mark.slow),
+    ],
 )
 def test_a_model_with_mixed_precision(policy, make, path):
     keras.config.set_dtype_policy(policy)

@@ -14,6 +14,8 @@ import kerastok
 from tests.data import ROOT, hub_file
 from tests.export.device import VOCABULARY
 
+pytestmark = pytest.mark.thorough
+
 WEB = ROOT / "examples" / "web"
 MARKUP = '<img src=x onerror="document.title=1"> &amp; </span>'
 WIDE = "\ufeffお茶 🍵 é"
