@@ -1,9 +1,12 @@
 """Ids against `transformers`, and a message's text stays text."""
 
+import dataclasses
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import kerastok
 from tests.chat import templates
 from tests.chat.support import (
     ORDINARY,
@@ -110,6 +113,19 @@ def test_pieces_that_join_up_make_no_token(template, chat, own):
     assert special_tokens(found) == own
     text = peer().apply_chat_template(chat, chat_template=template, tokenize=False)
     assert codec().detokenize(found) == text
+
+
+@pytest.mark.parametrize("as_pairs", [False, True])
+def test_merges_make_no_special_token(as_pairs):
+    definition = codec().with_tokens(["Hello"], special=True).definition
+    hello = definition.token_id("Hello")
+    assert hello < len(definition.model.vocabulary)
+    if as_pairs:
+        model = dataclasses.replace(definition.model, merges=tuple(definition.model.merges))
+        definition = dataclasses.replace(definition, model=model)
+    ours = kerastok.Codec(definition)
+    found = ours.encode_chat(say("Hello"), chat_template=each("Hello{{ m.content }}"))["token_ids"]
+    assert found.tolist().count(hello) == 1 and ours.detokenize(found) == "HelloHello"
 
 
 def test_tools_calls_and_variables_are_plain_text():

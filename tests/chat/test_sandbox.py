@@ -56,6 +56,7 @@ TOO_LARGE = [
             *["big.translate({97: big})", "big | wordwrap(1)", "big.strip(big)", "big.rfind(big)"],
             *["big ~ big", "[big, big]", "dict.fromkeys(range(9999), big)", "big | list"],
             *["range(9999) | map(attribute='x', default=big) | list", "cycler(big, big).items"],
+            *["[(big | safe).upper] * 9999", "[{1: big}.values().mapping] * 9999"],
             "('{0.x}' * 9999).format(namespace(x=big))",
             "range(99999) | map('string') | map(attribute='0.' * 99999) | list",
             "range(99999) | batch(1) | sum(start=[])",

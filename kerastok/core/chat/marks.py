@@ -12,8 +12,10 @@ import re
 import secrets
 from collections.abc import Iterator
 
+import numpy as np
+
 from kerastok.compile import normalize
-from kerastok.definition import BPE, AddedToken, Definition, Model
+from kerastok.definition import BPE, AddedToken, Definition, Model, NumberedMerges
 
 _SECRET_DIGITS, _NUMBER_DIGITS = 18, 7
 
@@ -108,13 +110,19 @@ def _without(model: Model, ids: set[int]) -> Model:
 
     A single character stays, since there is no other way to write it.
     """
-    vocabulary = list(model.vocabulary)
-    gone = set()
-    for id in ids:
-        if id < len(vocabulary) and len(vocabulary[id] or "") > 1:
-            gone.add(vocabulary[id])
-            vocabulary[id] = None
-    if gone and isinstance(model, BPE):
-        merges = (m for m in model.merges if gone.isdisjoint(m) and m[0] + m[1] not in gone)
-        model = dataclasses.replace(model, merges=tuple(merges))
-    return dataclasses.replace(model, vocabulary=tuple(vocabulary))
+    tokens = list(model.vocabulary)
+    gone = {tokens[id]: id for id in ids if id < len(tokens) and len(tokens[id] or "") > 1}
+    if not gone:
+        return model
+    for id in gone.values():
+        tokens[id] = None
+    vocabulary = tuple(tokens)
+    if not isinstance(model, BPE):
+        return dataclasses.replace(model, vocabulary=vocabulary)
+    merges = model.merges
+    if isinstance(merges, NumberedMerges):
+        is_gone = np.isin(merges.ids, list(gone.values())).any(axis=1)
+        merges = NumberedMerges(vocabulary, merges.ids[~is_gone])
+    else:
+        merges = tuple(pair for pair in merges if gone.keys().isdisjoint([*pair, "".join(pair)]))
+    return dataclasses.replace(model, vocabulary=vocabulary, merges=merges)

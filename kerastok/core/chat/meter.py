@@ -9,7 +9,10 @@ import re
 import time
 from collections.abc import Callable
 from operator import length_hint
+from types import MappingProxyType, MethodType
 from typing import Any
+
+from jinja2.runtime import Macro
 
 from kerastok import limits
 from kerastok.errors import TokenizerError
@@ -23,6 +26,7 @@ _INPUT_PER_SECOND = 200_000
 _UNCLOCKED_SECONDS = 0.02
 _VIEWS = type({0: 0}.items()), type({0: 0}.keys()), type({0: 0}.values())
 _COLLECTIONS = (dict, list, tuple, set, *_VIEWS)
+_WRITTEN_IN_FULL = (Macro, MappingProxyType, MethodType)  # their repr holds a name or a value
 
 
 class Meter:
@@ -123,7 +127,7 @@ def size_of(value: Any, known: dict[int, tuple[Any, int]], enough: float = float
         _check_bits(value.bit_length())
         return value.bit_length() // 3
     if not isinstance(value, _COLLECTIONS):
-        return 0
+        return len(repr(value)) if isinstance(value, _WRITTEN_IN_FULL) else 0
     if id(value) in known:
         return known[id(value)][1]
     items: Any = [*value, *value.values()] if isinstance(value, dict) else value
