@@ -10,6 +10,7 @@ from kerastok.definition.alphabet import ALPHABET
 from kerastok.errors import TokenizerError, UnsupportedError
 from kerastok.formats import adjust, ktok
 from tests import data
+from tests.binary_formats import samples
 from tests.formats import documents, models, running
 
 BERT, GPT2, ROBERTA, T5 = (
@@ -143,6 +144,12 @@ def test_stated_name_is_kept_where_it_cannot_be_derived(tmp_path):
     definition = formats.read(make_folder(tmp_path, None, [], STORED | names))
     assert definition.named_tokens == (("mask_token", "<gap>"),)
     assert adjust.named_token_id(definition, "mask_token") == definition.vocabulary_size() - 1
+
+
+def test_tiktoken_file_under_the_name_of_a_sentencepiece_model(tmp_path):
+    written = {"tokenizer.model": samples.tiktoken_file().decode()} | config("PreTrained", "Fast")
+    definition = formats.read(make_folder(tmp_path, None, [], written), pattern=samples.PATTERN)
+    assert running.ids_of(definition, "tea") == [[257]]
 
 
 def test_subfolder(tmp_path):

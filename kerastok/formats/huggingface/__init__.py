@@ -29,9 +29,8 @@ def parse(data: bytes) -> Any:
         document = _MEMBERS.decode(data)
         model = _MEMBERS.decode(document["model"])
         if memoryview(model["merges"])[:1] == b"[":
-            return parsed(document, "model") | {
-                "model": parsed(model, "merges") | {"merges": model["merges"]}
-            }
+            with_text = parsed(model, "merges") | {"merges": model["merges"]}
+            return parsed(document, "model") | {"model": with_text}
     except (msgspec.DecodeError, ValueError, KeyError, RecursionError):
         pass  # it has no merges, or a fault that the parser below puts into words
     return files.parse_json(data, numbers.parse_float)

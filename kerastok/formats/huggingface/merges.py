@@ -45,11 +45,10 @@ def scan(merges: msgspec.Raw, vocabulary: Vocabulary) -> Ints | None:
 def _strings(data: Bytes) -> tuple[np.ndarray, np.ndarray]:
     """Where the text of each string starts and ends."""
     is_edge = data == _QUOTE
-    escaped = -1
-    for place in np.flatnonzero(data == _BACKSLASH).tolist():
-        if place != escaped:
-            escaped = place + 1
-            is_edge[escaped] = False
+    backslashes = np.flatnonzero(data == _BACKSLASH)
+    # In a run of backslashes, the first escapes the next byte, and so does every other one.
+    run_starts = np.maximum.accumulate(backslashes * (data[backslashes - 1] != _BACKSLASH))
+    is_edge[backslashes[(backslashes - run_starts) % 2 == 0] + 1] = False
     quotes = np.flatnonzero(is_edge)
     return quotes[::2] + 1, quotes[1::2]
 

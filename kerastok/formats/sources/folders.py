@@ -80,12 +80,14 @@ def _converted(folder: Folder, settings: Settings, options: dict[str, Any]) -> D
         return converting.word_piece(read_vocabulary(path), settings)
     models = ["spiece.model", *_MODELS] if settings.tokenizer_class.converter == "t5" else _MODELS
     if path := next(filter(None, map(folder.find, models)), None):
-        if not settings.family:
-            definition = detect.read_file(path, **options)
-            return constructors.with_tokens(definition, settings, definition.vocabulary_size())
-        detect.check_options(options)
         with files.naming(path):
-            proto = sentencepiece.parse(files.read_file(path))
+            data = files.read_file(path)
+            # Llama 3's tokenizer.model is a tiktoken file.
+            if not (settings.family and sentencepiece.looks_like(data)):
+                definition = detect.read(data, **options)
+                return constructors.with_tokens(definition, settings, definition.vocabulary_size())
+            detect.check_options(options)
+            proto = sentencepiece.parse(data)
         return converting.sentence_piece(proto, settings)
     if folder.find("tokenizer.json"):
         raise in_code(
