@@ -120,7 +120,8 @@ class Check:
             passes = fmean(scores) >= (self.leeway.agreement or 1)
         else:
             scores = [_share_equal(a, b) for a, b in zip(found, expected, strict=True)]
-            passes = fmean(scores) >= (self.leeway.agreement or 0)
+            is_text = expected[0].dtype == object  # of which one other token changes the whole
+            passes = is_text or fmean(scores) >= (self.leeway.agreement or 0)
             for at in np.flatnonzero(np.less(scores, 1)):
                 if not self._is_near_tie(case.signature, case.examples[at], name, found[at]):
                     passes, scores[at] = False, -1

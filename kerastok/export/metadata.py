@@ -69,11 +69,11 @@ def with_notes(content: bytes, name: str, notes: Mapping[str, Notes]) -> bytes:
     files: dict[str, str] = {}
 
     def tensors(subgraph: Any, order: Any, ports: Any, notes: Mapping[str, Note]) -> list[Any]:
-        names = {port.tensorIndex: port.name.decode() for port in ports}
+        names = _in_order(order, [(port.tensorIndex, port.name) for port in ports])
         tables = []
-        for index in order:
-            note = notes[names[index]]
-            table = _titled(names[index], note.description) | {_Field.TENSOR_CONTENT: _FEATURES}
+        for index, name in zip(order, names, strict=True):
+            note = notes[name]
+            table = _titled(name, note.description) | {_Field.TENSOR_CONTENT: _FEATURES}
             if note.labels:
                 file = f"labels_{len(files)}.txt" if files else "labels.txt"
                 files[file] = "".join(f"{label}\n" for label in note.labels)
@@ -112,6 +112,16 @@ def with_notes(content: bytes, name: str, notes: Mapping[str, Notes]) -> bytes:
         with zipfile.ZipFile(packed, "a") as archive:
             archive.writestr(zipfile.ZipInfo(file), text)  # not compressed, as readers need
     return packed.getvalue()
+
+
+def _in_order(tensors: Sequence[int], ports: list[tuple[int, bytes]]) -> list[str]:
+    """The name that a signature gives each of a subgraph's tensors, which may come twice.
+
+    >>> _in_order([7, 5, 7, 2], [(5, b"a"), (7, b"b"), (7, b"c")])
+    ['b', 'a', 'c', '']
+    """
+    names = {tensor: iter([n for at, n in ports if at == tensor]) for tensor in tensors}
+    return [(next(names[tensor], None) or b"").decode() for tensor in tensors]
 
 
 def _titled(name: str, description: str) -> dict[int, Any]:
@@ -160,13 +170,14 @@ def _interfaces(content: bytes) -> dict[str, Interface]:
 
     def ports(subgraph: Any, side: str, signature: Any, notes: list[Table]) -> list[Port]:
         named = _each(signature, side) if signature else []
-        names = {port.TensorIndex(): port.Name() for port in named}
+        order = _each(subgraph, side)
+        names = _in_order(order, [(port.TensorIndex(), port.Name()) for port in named])
         found = []
-        for at, index in enumerate(_each(subgraph, side)):
+        for at, index in enumerate(order):
             tensor = subgraph.Tensors(index)
             sizes = _each(tensor, "ShapeSignature") or _each(tensor, "Shape")
             shape = [None if size < 0 else size for size in sizes]
-            name = (names.get(index) or tensor.Name() or b"").decode()
+            name = names[at] or (tensor.Name() or b"").decode()
             note = _note(notes[at], content) if at < len(notes) else Note()
             found.append(Port(name, _TYPES.get(tensor.Type(), "?"), shape, note))
         return found

@@ -73,7 +73,7 @@ def _main() -> None:
     for signature, inputs in calls:
         try:
             results.append(call(signature, inputs))
-        except RuntimeError as error:
+        except (RuntimeError, ValueError) as error:
             results.append(str(error))
     Path(sys.argv[1]).write_bytes(pickle.dumps(results))
 

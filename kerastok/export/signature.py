@@ -87,6 +87,9 @@ class Signature:
                     f"{output.shape}. Give the tokenizer a sequence_length that is a number, and "
                     "no stride, or leave max_bytes out."
                 )
+            elif output.shape.rank > 1:
+                # Python's Interpreter can't read a reshape's result if it is empty. A copy it can.
+                outputs[name] = tf.gather(output, tf.range(tf.shape(output)[0]))
         return outputs
 
     def _as_strings(self, data: tf.Tensor, shape: tf.TensorShape) -> tf.Tensor:

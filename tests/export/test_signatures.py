@@ -114,16 +114,15 @@ def test_detokenize_can_skip_special_tokens_and_ids_without_one(batched):
 
 @pytest.mark.thorough
 def test_a_batch_of_any_size_is_padded_to_its_longest(tmp_path):
-    path = export(tmp_path, bert(sequence_length="longest").codec, batch_size=2)
-    inputs = [{"text": as_rows(texts)} for texts in (["cups", "The tea"], ["", ""], ["teas", ""])]
-    _, empty, found = call(path, "tokenize", inputs)
-    assert empty["token_ids"] == [[2, 3], [2, 3]]
-    assert found == {
-        "token_ids": [[2, 5, 8, 3], [2, 3, 1, 1]],
-        "padding_mask": [[1] * 4, [1, 1, 0, 0]],
-    }
-    (back,) = call(path, "detokenize", [{name: np.int32(rows) for name, rows in found.items()}])
-    assert list(map(as_text, back["text"])) == ["[CLS] teas [SEP]", "[CLS] [SEP]"]
+    codec = bert(sequence_length="longest", add_special_tokens=False).codec
+    path = export(tmp_path, codec, batch_size=2, signatures=["tokenize", "detokenize"])
+    inputs = [{"text": as_rows(texts)} for texts in (["teas", "cup"], ["", ""], [" ", ""])]
+    found, *empty = call(path, "tokenize", inputs)
+    assert found == {"token_ids": [[5, 8], [6, 1]], "padding_mask": [[1, 1], [1, 0]]}
+    assert [result["token_ids"] for result in empty] == [[[], []]] * 2
+    inputs = [{name: np.int32(rows) for name, rows in one.items()} for one in (found, empty[0])]
+    texts = [list(map(as_text, back["text"])) for back in call(path, "detokenize", inputs)]
+    assert texts == [["teas", "cup"], ["", ""]]
 
 
 @pytest.mark.thorough
