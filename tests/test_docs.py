@@ -1,5 +1,6 @@
 """The manual's examples run, its links lead somewhere, and its limits are the code's."""
 
+import importlib.util
 import re
 
 import pytest
@@ -28,6 +29,8 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "__main__"}
     for number, code in enumerate(blocks(page, "python"), 1):
+        if "import keras_hub" in code and not importlib.util.find_spec("keras_hub"):
+            continue  # tests/keras_hub runs it
         exec(compile(code, f"{page}, example {number}", "exec"), names)
 
 

@@ -1,5 +1,6 @@
 """A tokenizer in the form that keras-hub's preprocessors take."""
 
+import warnings
 from typing import Any
 
 import keras
@@ -8,6 +9,14 @@ import tensorflow as tf
 from kerastok.layers import keras_internals, tensors
 from kerastok.layers.tokenizer import Tokenizer
 from kerastok.registration import PACKAGE
+
+# Our ids carry a mask, and on each call Keras would warn that keras-hub's models lose it. They
+# don't: they read padding_mask.
+warnings.filterwarnings(
+    "ignore",
+    r"Layer '(token_embedding' \(of type ReversibleEmbedding|segment_embedding' \(of type Embedding"
+    r"|\w+' \(of type \w+(Backbone|TextClassifier|MaskedLM|CausalLM))\) was passed an input with a",
+)
 
 
 def _token_of(id_name: str) -> Any:

@@ -15,7 +15,7 @@ MASKED_FIELDS = ("token_ids", "segment_ids")  # those that are embedded
 
 @keras.saving.register_keras_serializable(PACKAGE)
 class PaddingMask(keras.Operation):
-    """The mask that ids or their vectors carry, as a node of the model, which Keras before 3.16 needs."""
+    """The mask that ids or vectors carry, as a node of the model. Keras before 3.16 needs one."""
 
     def call(self, ids: Any) -> Any:
         return attached_mask(ids)

@@ -34,7 +34,7 @@ CODE = """
 """
 
 
-@pytest.mark.parametrize("backend", ["jax", "torch"])
+@pytest.mark.parametrize("backend", ["jax", pytest.param("torch", marks=pytest.mark.slow)])
 def test_other_backends(backend):
     if importlib.util.find_spec(backend) is None:
         pytest.skip(f"needs {backend}")
