@@ -38,35 +38,32 @@ class Engines:
 
     def choose(self, texts: Sequence[tf.Tensor] = ()) -> tuple[Engine, list[Any]]:
         """The engine for the current call, and the string vectors `texts` as it takes them."""
-        if _is_saving():
-            carried = [found.texts for found in map(stand_ins.carried_by, texts) if found]
-            if len(carried) == len(texts):
-                return self.portable, carried
-            return self.portable, list(map(_kept_off_litert, texts))
-        if isinstance(self._kernel, PortableKernel):
-            return self.portable, list(texts)
-        if not tf.executing_eagerly():
+        if tf.executing_eagerly():
+            return self._own, list(texts)
+        if not self._traces_portable():
             private_api.forbid_saving(_UNSAVEABLE)
-        return self._native, list(texts)
+            return self._own, list(texts)
+        carried = [found.texts for found in map(stand_ins.carried_by, texts) if found]
+        if len(carried) == len(texts):
+            return self.portable, carried
+        return self.portable, list(map(_kept_off_litert, texts))
 
     def detokenize(
         self, ids: tf.Tensor, row_splits: tf.Tensor, skip_special_tokens: bool, width: int | None
     ) -> tf.Tensor:
         """A string for each row, which has at most `width` ids."""
         options = {"skip_special_tokens": skip_special_tokens}
-        if not _is_saving():
+        if tf.executing_eagerly() or not self._traces_portable():
             return self.choose()[0].detokenize(ids, tf.cast(row_splits, tf.int64), **options)
         texts = self.portable.detokenize_bytes(ids, row_splits, **options)
         return stand_ins.stand_in(_kept_off_litert(to_strings(texts)), texts, width)
 
+    def _traces_portable(self) -> bool:
+        return isinstance(self._kernel, PortableKernel) or private_api.is_saving()
+
     @functools.cached_property
-    def _native(self) -> NativeEngine:
-        assert isinstance(self._kernel, Kernel)
-        return NativeEngine(self._kernel)
-
-
-def _is_saving() -> bool:
-    return private_api.is_saving() and not tf.executing_eagerly()
+    def _own(self) -> Engine:
+        return NativeEngine(self._kernel) if isinstance(self._kernel, Kernel) else self.portable
 
 
 def _kept_off_litert(texts: tf.Tensor) -> tf.Tensor:

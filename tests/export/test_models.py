@@ -259,6 +259,7 @@ def test_models_that_a_file_cannot_hold_are_refused(path):
 
 
 @pytest.mark.thorough
+@pytest.mark.skipif(keras.__version__.startswith("3.12."), reason="has no LiteRT export")
 def test_keras_own_litert_export_points_to_ours(path):
     model = pooling()
     model.predict(tf.constant(TEXTS), verbose=0)
@@ -266,6 +267,16 @@ def test_keras_own_litert_export_points_to_ours(path):
         model.export(path, format="litert")
     assert "NEEDS_kerastok.export_tflite" in str(caught.value).splitlines()[0]
     assert not list(path.parent.iterdir())
+
+
+@pytest.mark.slow
+def test_the_converter_refuses_a_function_on_the_portable_engine():
+    layer = tokenizer(engine="portable")
+    traced = tf.function(layer).get_concrete_function(tf.TensorSpec([None], tf.string))
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([traced], tf.Module())
+    converter.target_spec.supported_ops |= {tf.lite.OpsSet.SELECT_TF_OPS}
+    with pytest.raises(Exception, match=r"Use kerastok\.export_tflite"):
+        converter.convert()
 
 
 def test_a_batch_of_dicts_with_an_empty_text_and_an_argmax(path):
