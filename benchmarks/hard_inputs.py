@@ -80,8 +80,10 @@ def compiled(path: str) -> Any:
 def in_tensorflow(path: str, engine: str) -> Any:
     from kerastok.graph.native import NativeEngine
     from kerastok.graph.portable import PortableEngine
+    from kerastok.kernel import Kernel
 
-    return (NativeEngine if engine == "native" else PortableEngine)(compiled(path))
+    tables = compiled(path)
+    return NativeEngine(Kernel(tables)) if engine == "native" else PortableEngine(tables)
 
 
 @functools.cache
@@ -118,7 +120,8 @@ def prepared(path: str, engine: str, texts: list[str]) -> Callable[[], Any]:
     import tensorflow as tf
 
     tokenize = functools.partial(in_tensorflow(path, engine).tokenize, template=False)
-    tokenize(tf.constant(["warm"]))
+    for copies in (1, 3000):  # TensorFlow builds a rare branch when it is first taken
+        tokenize(tf.constant([f"<é... [{'ab' * 150}", "warm up " * copies]))
     batch = tf.constant(texts, tf.string)
     return lambda: tokenize(batch)[:2]
 

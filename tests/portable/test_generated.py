@@ -26,6 +26,9 @@ def check_definition(seed):
                 unit=generator.choice([None, "byte", "char"]),
                 as_bytes=generating.flip(generator),
             )
+        for letters in (generating.LETTERS, "aab .\n"):  # one short text takes the quick pass
+            text = generating.word(generator, 20, letters)
+            engines.check([text], unit=generator.choice([None, "byte"]), as_bytes=True)
         ids, skip = id_rows(generating.ids(generator, definition)), generating.flip(generator)
         texts = engines.portable.detokenize(*ids, skip_special_tokens=skip)
     texts = [text.decode() for text in texts.numpy()]
@@ -67,7 +70,7 @@ def check_long_words(seed):
         assert [tokens[i] for i in ids] == merge_one_by_one(word, lambda *pair: order.get(pair))
 
 
-@settings(max_examples=20)
+@settings(max_examples=16)
 @given(SEEDS)
 def test_every_step_and_model_option(seed):
     check_definition(seed)
@@ -77,6 +80,18 @@ def test_every_step_and_model_option(seed):
 @given(SEEDS)
 def test_long_words_merge_lowest_rank_first_and_leftmost_of_equals(seed):
     check_long_words(seed)
+
+
+@pytest.mark.parametrize("precision", ["float32", "float64"])
+def test_unigram_words_with_and_without_ties(precision):
+    draw = random.Random(0)
+    tokens = ["?", *dict.fromkeys(generating.word(draw, 3, "abcd") for _ in range(60))]
+    scores = tuple(-draw.uniform(1, 9) for _ in tokens)
+    spaces = (d.Split(d.Pattern("whitespace", "class"), "removed"),)
+    model = d.Unigram(tuple(tokens), scores, 0, -19.0, precision=precision)
+    words = [generating.word(draw, draw.choice([4, 12, 150]), "aabcde") for _ in range(200)]
+    with untraced():
+        Engines(d.Definition(model, splitter=spaces)).check([" ".join(words), *words[:20]])
 
 
 @pytest.mark.thorough

@@ -110,6 +110,24 @@ def test_real_tokenizers(name):
         check_parts(real(name), lambda: "".join(draw.choices(parts, k=draw.randrange(99))), draw)
 
 
+@pytest.mark.parametrize("side", ["right", "left"])
+@pytest.mark.parametrize("unit", ["one two, ", "aGVsbG8+d29y", "喝茶好吗"])
+def test_the_work_follows_the_ids_that_are_kept(side, unit):
+    engine, sizes = real("gpt2").portable, []
+    layout = Layout((d.TextSlot(0),), 16, 0, truncation_side=side)
+
+    def counting(parts, *options):
+        sizes.append(len(parts.data))
+        return encode_parts(parts, *options)
+
+    encode_parts = engine._encode_parts
+    with untraced(), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(engine, "_functions", {})
+        patch.setattr(engine, "_encode_parts", counting)
+        engine.encode([byte_texts([unit * 10_000])], layout, ["token_ids"])
+    assert 0 < sum(sizes) < 200
+
+
 def check_seams(seed):
     """Both sides of every seam, on the kernel alone."""
     draw = random.Random(seed)

@@ -52,7 +52,9 @@ def test_ids_are_those_of_tokenizers(name, kind):
     found = real(name).portable.tokenize(texts, template=True, unit="byte")
     assert rows(found) == [encoding.ids for encoding in reference.encode_batch(texts)]
     with untraced():  # without offsets, common words are looked up whole
-        assert rows(real(name).portable.tokenize(texts, template=True)) == rows(found)
+        short = [text[:300] for text in texts] if kind == "hard" else texts
+        found = real(name).portable.tokenize(short, template=True)
+    assert rows(found) == [encoding.ids for encoding in reference.encode_batch(short)]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,9 @@
-"""Runs an automaton over all characters at once."""
+"""Runs a pattern's automaton over all characters at once.
+
+The pass from the right gives each character a summary of what follows it. The pass from the left
+reads those summaries, and marks where matches begin. With GPT-2's pattern in "a  b", the first
+tells the second space that a letter follows, and the second pass begins the piece " b" there.
+"""
 
 import numpy as np
 import tensorflow as tf
@@ -6,7 +11,7 @@ from numpy.typing import NDArray
 
 from kerastok.compile.tables import Automaton, Ints, Mark
 from kerastok.graph.portable.arrays import following, previous, run_begins
-from kerastok.graph.portable.constants import CharacterTable, Table, constant
+from kerastok.graph.portable.constants import CharacterTable, Constant, Table
 from kerastok.graph.portable.loops import State, loop
 from kerastok.graph.portable.text import Text
 
@@ -80,7 +85,11 @@ class _Pass:
         return self._in_chunks(rows)
 
     def _in_chunks(self, rows: tf.Tensor) -> tf.Tensor:
-        """Finds what each chunk does to every state, composes those maps, and runs the chunks."""
+        """For states with a long memory, such as the count of digits in a number, modulo three.
+
+        It finds what each chunk does to every state, joins those maps by doubling to learn the
+        state that each chunk starts in, and then runs all chunks side by side.
+        """
         size = tf.size(rows)
         padded = tf.concat([rows, tf.zeros([CHUNK - size % CHUNK], tf.int32)], 0)
         steps = tf.transpose(tf.reshape(padded, [-1, CHUNK]))
@@ -116,8 +125,8 @@ class Stretches:
         follows[automaton.backward, np.arange(summaries)[:, None]] = True
         self._backward = _Pass(automaton.backward, np.ones((classes, classes), np.bool_), True)
         self._forward = _Pass(automaton.forward, follows, False)
-        self._begins = constant(automaton.marks & Mark.BEGINS > 0)
-        self._selected = constant(automaton.marks & Mark.SELECTED > 0)
+        self._begins = Constant(automaton.marks & Mark.BEGINS > 0)
+        self._selected = Constant(automaton.marks & Mark.SELECTED > 0)
         self.can_select = bool(np.any(automaton.marks & Mark.SELECTED))
 
     def __call__(self, text: Text) -> tuple[tf.Tensor, tf.Tensor]:
@@ -125,4 +134,4 @@ class Stretches:
         begins = run_begins(text.pieces)
         summaries = self._backward(self._classes(text.codes), following(begins, True))
         states = self._forward(summaries, begins)
-        return tf.gather(self._begins, states), tf.gather(self._selected, states) & text.plain()
+        return self._begins(states), self._selected(states) & text.plain()

@@ -60,7 +60,8 @@ class BytePair:
 
     def __call__(self, text: Text, source: Source) -> Found:
         merges, model = self._merges, self._model
-        units = self._units(text)
+        # A quick call takes characters for bytes, and gives up if they are not.
+        units = self._units(text, encodes=model.byte_level and not source.quick)
         words = count_through(self._cuts(text)[0]) if self._cuts else text.pieces
         words = tf.gather(words, units.firsts)
         longest = tf.reduce_max(differences(indices(run_begins(words))))
@@ -70,6 +71,8 @@ class BytePair:
             merged = rarely(
                 many, lambda: merge_words(merges, units.symbols, words), merged, source.for_tflite
             )
+        elif model.byte_level:
+            many |= tf.reduce_any(utf8.beyond_ascii(text.codes))
         starts = indices(tf.not_equal(merged, merges.gone))
         ids, firsts = tf.gather(merged, starts), tf.gather(units.firsts, starts)
         if model.id_count < len(model.tokens):
@@ -77,13 +80,12 @@ class BytePair:
         lasts = tf.gather(units.lasts, following(starts, 1) - 1)
         return Found(with_finished(ids, tf.gather(text.codes, firsts)), firsts, lasts, many)
 
-    def _units(self, text: Text) -> _Units:
-        if self._model.byte_level:
-            codes, characters = utf8.encode(text.codes)
-            keys = tf.minimum(codes, 256)
-        else:
-            codes, characters, keys = text.codes, positions(text.codes), text.codes
-        pieces = tf.gather(text.pieces, characters)
+    def _units(self, text: Text, encodes: bool) -> _Units:
+        codes, characters, pieces = text.codes, positions(text.codes), text.pieces
+        if encodes:
+            codes, characters = utf8.encode(codes)
+            pieces = tf.gather(pieces, characters)
+        keys = tf.minimum(codes, 256) if self._model.byte_level else codes
         symbols = self._symbols(keys)
         if self._final_symbols:
             symbols = tf.where(run_ends(pieces), self._final_symbols(keys), symbols)

@@ -7,13 +7,25 @@ from numpy.typing import ArrayLike
 from kerastok.compile.tables import BLOCK, CODE_POINTS, CodePointTable
 from kerastok.graph.portable.arrays import ints
 
+SHARED_FROM = 24_000  # above the size of most tables of Unicode
 NARROW_FROM = 4096  # a smaller table isn't worth the cast after each look-up
 
 
-def constant(values: ArrayLike) -> tf.Tensor:
-    """An eager tensor, which every function that captures it shares, also in a SavedModel."""
-    with tf.init_scope():
-        return tf.constant(values)
+class Constant:
+    """A vector to look values up in.
+
+    A large one is an eager tensor, which all functions share, also in a SavedModel. That makes it
+    an argument of every call, so a small one is copied into each graph.
+    """
+
+    def __init__(self, values: np.ndarray) -> None:
+        self._array = values if values.size < SHARED_FROM else None
+        with tf.init_scope():
+            self._tensor = tf.constant(values)
+
+    def __call__(self, at: tf.Tensor) -> tf.Tensor:
+        shared = self._array is None or tf.executing_eagerly()
+        return tf.gather(self._tensor if shared else tf.constant(self._array), at)
 
 
 class Table:
@@ -26,10 +38,10 @@ class Table:
         if array.size >= NARROW_FROM:
             narrowed = (array.astype(dtype) for dtype in (np.uint8, np.int16, np.int32))
             array = next(narrow for narrow in narrowed if np.array_equal(narrow, array))
-        self._values = constant(array)
+        self._values = Constant(array)
 
     def __call__(self, at: tf.Tensor) -> tf.Tensor:
-        return ints(tf.gather(self._values, at))
+        return ints(self._values(at))
 
 
 class CharacterTable:

@@ -68,10 +68,13 @@ class PairIndex:
         self._owners = self.column(rows, -1)
 
     def column(self, values: Integers, fill: int = 0) -> Table:
-        """The pairs' `values`, by slot."""
-        column = np.full(self._size, fill)
+        return Table(self.by_slot(values, fill))
+
+    def by_slot(self, values: np.ndarray, fill: object) -> np.ndarray:
+        """The pairs' `values`, each in its slot."""
+        column = np.full(self._size, fill, values.dtype)
         column[self._slots] = values
-        return Table(column)
+        return column
 
     def find(self, lefts: tf.Tensor, rights: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Whether each pair is there, and a slot that is safe to read either way."""

@@ -105,7 +105,7 @@ class Encoder:
             return text, source, byte_positions
 
         gave_up: tf.Tensor | bool = False
-        if for_tflite and not quick:
+        if for_tflite and not quick:  # the quick call has taken the short ASCII texts
             text, source, byte_positions = step_by_step()
         else:
             codes = self._plain(tf.minimum(units, 256))

@@ -156,12 +156,15 @@ class PortableEngine:
             return self._traced(self._encode_parts, parts, resumed, mode=(unit, quick))
 
         encode, texts = self._compiled.encode, raw.within_limit(texts)
-        # Words are counted only across a cut, and a trimmed span depends on where its text starts.
-        resumes_at = Seam.RESUME if unit is None else None if encode.trim else Seam.CUT
-        if resumes_at is None or self._seams.kinds.max() < resumes_at:
-            resumes_at, need = None, Need() if need.from_end else need
-        tiled = unit and any(isinstance(step, tables.TileSpans) for step in encode.steps)
-        if tiled or not self._seams.kinds.any() or (need.count is None and not resumes_at):
+        best = self._seams.kinds.max()
+        if unit and any(isinstance(step, tables.TileSpans) for step in encode.steps):
+            best = Seam.NONE  # a span may reach to the text's end
+        elif unit and encode.trim:
+            best = min(best, Seam.STOP)  # a trimmed span depends on where its text starts
+        wanted = Seam.CUT if unit else Seam.RESUME  # words are counted only across a cut
+        resumes_at = wanted if best >= wanted else None
+        may_stop = best >= Seam.STOP and need.count is not None and not need.from_end
+        if not (resumes_at or may_stop):
             return tokenize(texts, raw.sizes(texts) < 0, False).tokens
         return Reading(tokenize, lambda: self._seam_finder, need, unit, resumes_at)(texts)
 

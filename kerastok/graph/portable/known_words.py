@@ -22,11 +22,11 @@ from kerastok.graph.portable.arrays import (
     splits_of,
     tally,
 )
-from kerastok.graph.portable.constants import constant
+from kerastok.graph.portable.constants import Constant
+from kerastok.graph.portable.double_array import PairIndex
 from kerastok.kernel.seams import Seam, Seams, skipped_on_resuming
 
 MOST_WORDS = 1 << 17
-SLOTS_PER_WORD = 4  # a word whose slot an earlier one has is left out
 
 # Tokenizes strings, and is told which of them resume at a seam.
 Tokenize = Callable[[tf.Tensor, tf.Tensor], Tokens]
@@ -42,7 +42,7 @@ class KnownWords:
         cuts = np.zeros((256, 256), np.bool_)
         cuts[:128, :128] = seams.kinds[np.ix_(seams.rows[:128], seams.columns[:128])] >= Seam.RESUME
         cuts[ord(" "), ord(" ") + 1 :] = False  # a space stays with its word: half the look-ups
-        self._cuts = constant(cuts.ravel())
+        self._cuts = Constant(cuts.ravel())
 
         def ids_of(words: list[bytes]) -> np.ndarray:
             tokens = tokenize(tf.constant(words), tf.ones([len(words)], tf.bool))
@@ -53,38 +53,46 @@ class KnownWords:
         with tf.init_scope():
             words = _candidates(encode, *ids_of([b"a", b" a", b"A"]))
             ids = ids_of(words)
-            self._slot_count = SLOTS_PER_WORD * max(int(np.sum(ids != _NOT_KNOWN)), 1)
-            slots = tf.strings.to_hash_bucket_fast(words, self._slot_count).numpy()
-        (known,) = np.nonzero(ids != _NOT_KNOWN)
-        known = np.sort(known[np.unique(slots[known], return_index=True)[1]])
-        entries = np.zeros(self._slot_count, np.int32)
-        entries[slots[known]] = np.arange(1, len(known) + 1)
-        self._entries = constant(entries)
-        self._words = constant([b"", *(words[index] for index in known)])
-        self._ids = constant(np.append(_NOT_KNOWN, ids[known]).astype(np.int32))
+            known = {word: id for word, id in zip(words, ids, strict=True) if id != _NOT_KNOWN}
+            self._hash_bits = min(max(len(known).bit_length(), 8), 15)
+            halves = np.stack(self._hashed(tf.constant(list(known), tf.string)))
+        # A word with the hash of an earlier one is left out.
+        halves, first = np.unique(halves, axis=1, return_index=True)
+        self._index = PairIndex(halves[0], halves[1], 1 << self._hash_bits)
+        self._words = Constant(self._index.by_slot(np.array(list(known), object)[first], b""))
+        self._ids = self._index.column(np.array(list(known.values()))[first])
+
+    def _hashed(self, words: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        hashes = ints(tf.strings.to_hash_bucket_fast(words, 1 << 2 * self._hash_bits))
+        return tf.bitwise.right_shift(hashes, self._hash_bits), hashes % (1 << self._hash_bits)
 
     def __call__(self, texts: tf.Tensor, resumed: tf.Tensor, tokenize: Tokenize) -> Tokens:
         joined, splits = tf.strings.reduce_join(texts, axis=0), splits_of(raw.sizes(texts))
         data = ints(tf.io.decode_raw(joined, tf.uint8))
         pairs = tf.concat([[0], data * 256], 0) + tf.concat([data, [0]], 0)
-        bounds = indices(tf.gather(self._cuts, pairs) | (tally(splits, tf.size(pairs)) > 0))
+        bounds = indices(self._cuts(pairs) | (tally(splits, tf.size(pairs)) > 0))
         words = tf.strings.substr(joined, bounds[:-1], differences(bounds))
         word_splits = tf.searchsorted(bounds, splits)
 
-        entries = tf.gather(self._entries, tf.strings.to_hash_bucket_fast(words, self._slot_count))
-        known = tf.equal(tf.gather(self._words, entries), words)
+        _, slots = self._index.find(*self._hashed(words))
+        known = tf.equal(self._words(slots), words)
         resumes = tf.ones_like(known)
         if self._starts_differ:  # the table holds what a word gives in the middle of a text
             fresh = tf.gather(word_splits, indices(~resumed & (differences(splits) > 0)))
             resumes = tf.equal(tally(fresh, tf.size(words)), 0)
             known &= resumes
-        ids, others = tf.gather(self._ids, entries), indices(~known)
+        ids, others = self._ids(slots), indices(~known)
         counts = ints(tf.not_equal(ids, _NO_TOKEN))
 
         def with_others() -> tuple[tf.Tensor, tf.Tensor]:
-            tokens = tokenize(tf.gather(words, others), tf.gather(resumes, others))
-            starts = put(positions(ids), others, tokens.row_splits[:-1] + tf.size(ids))
-            all_counts = put(counts, others, differences(tokens.row_splits))
+            if self._starts_differ:
+                distinct, which = tf.gather(words, others), positions(others)
+            else:
+                distinct, which = tf.unique(tf.gather(words, others))
+            tokens = tokenize(distinct, tf.gather(resumes, others))
+            begins, ends = (tf.gather(tokens.row_splits, at) for at in (which, which + 1))
+            starts = put(positions(ids), others, begins + tf.size(ids))
+            all_counts = put(counts, others, ends - begins)
             pool = tf.concat([ids, tokens.ids], 0)
             return tf.gather(pool, ranges(starts, all_counts)), all_counts
 

@@ -13,6 +13,7 @@ from kerastok.graph.portable.arrays import (
     positions,
     put,
 )
+from kerastok.graph.portable.text import Source
 
 State = tuple[tf.Tensor, ...]
 T = TypeVar("T")
@@ -86,12 +87,16 @@ def collect(
     return loop(lambda *parts: condition(*parts[outputs:]), steps, (*empty, *state))[:outputs]
 
 
-def settle(step: Callable[..., tuple[tf.Tensor, State]], lanes: State, few: bool = False) -> State:
+def settle(
+    step: Callable[..., tuple[tf.Tensor, State]], lanes: State, source: Source | None = None
+) -> State:
     """Steps independent lanes until none moves. A lane that has stopped must stay as it is.
 
     `step` returns 1 for each lane that moved, and the lanes. Stopped lanes are set aside once they
-    are many, unless the lanes are known to be `few`.
+    are many, unless the `source` is a quick one.
     """
+
+    few = source is not None and source.quick
 
     def until_sparse(lanes: State) -> State:
         def body(_count: tf.Tensor, _moved: tf.Tensor, *lanes: tf.Tensor) -> State:
@@ -110,7 +115,13 @@ def settle(step: Callable[..., tuple[tf.Tensor, State]], lanes: State, few: bool
         return count, *(put(old, moving, new) for old, new in zip(olds, parts, strict=True))
 
     state = until_sparse(lanes)
-    return (state if few else loop(lambda count, *_: count > 0, resume, state))[2:]
+
+    def rest() -> State:
+        return loop(lambda count, *_: count > 0, resume, state)[2:]
+
+    if source is None or source.for_tflite:
+        return state[2:] if few else rest()
+    return rarely(state[0] > 0, rest, state[2:], for_tflite=False)
 
 
 def follow(jumps: tf.Tensor, marked: tf.Tensor) -> tf.Tensor:

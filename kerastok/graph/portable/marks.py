@@ -31,6 +31,12 @@ def _stable_order(keys: tf.Tensor) -> tf.Tensor:
 
 
 class ReorderMarks:
+    """Sorts the accents on a letter by their combining class, so that equal texts look alike.
+
+    In "a" + acute (class 230) + dot below (class 220), the dot moves before the acute. TFLite has
+    one stable sort, `top_k`: sorting all marks by class and then by run sorts each run by class.
+    """
+
     def __init__(self, step: tables.ReorderMarks) -> None:
         self._classes = CharacterTable(step.combining_classes, 0)
 
@@ -49,6 +55,7 @@ class ReorderMarks:
         text = text._replace(codes=put(text.codes, marks, tf.gather(text.codes, order)))
         if not text.spans:
             return text
+        # The spans stay in their old order. A mark with none of its own shares the one before it.
         owns = begins | run_begins(text.spans["starts"])
         owners = tf.concat([[0], keep(tf.gather(owns, marks), marks)[0]], 0)
         sources = tf.gather(owners, count_through(tf.gather(owns, order)))
@@ -57,7 +64,12 @@ class ReorderMarks:
 
 
 class Compose:
-    """Every starter takes in what it can, and those that an earlier one took in are ignored."""
+    """Joins a letter (a "starter") with the marks after it: "e" + dot + circumflex becomes "ệ".
+
+    All starters walk to the right together, a character a round. One takes a character in if the
+    two have a composite, and no mark that it has passed has the same class or a higher one. Then
+    the results of starters that were themselves taken in, as Hangul vowels are, are dropped.
+    """
 
     def __init__(self, step: tables.Compose) -> None:
         pairs = step.pairs
@@ -82,6 +94,7 @@ class Compose:
         classes = self._classes(text.codes)
         next_class = next_where(run_ends(classes) | run_ends(text.pieces)) + 1
 
+        # A lane: its starter, what that has become, the next character, and the last class passed.
         def step(
             starters: tf.Tensor, composed: tf.Tensor, at: tf.Tensor, blocking: tf.Tensor
         ) -> tuple[State, State]:
@@ -98,6 +111,7 @@ class Compose:
         lanes = starters, tf.gather(letters, starters), starters + 1, -tf.ones_like(starters)
         starters, taken, composed = collect(lambda at, *_: tf.size(at) > 0, step, lanes, 3)
 
+        # A starter reaches up to the last character that it took in. The leftmost of them count.
         ends = tf.math.unsorted_segment_max(
             tf.concat([positions(letters), taken + 1], 0),
             tf.concat([positions(letters), starters], 0),
@@ -111,6 +125,7 @@ class Compose:
         codes = tf.gather(codes, remaining)
         if not text.spans:
             return text.take(remaining, codes)
+        # The spans are dealt out again in order, as `tables.Compose` describes.
         owns = begins | run_begins(text.spans["starts"])
         used = ints(owns) + scatter(starters, tf.gather(ints(owns), taken), size)
         used = tf.gather(used, remaining)

@@ -85,7 +85,7 @@ class PrependText:
         if self._step.first_only:
             before = tf.maximum(text.spans["starts"] - 1, 0)
             wanted &= tf.equal(tf.gather(source.codes, before), SEPARATOR)
-        if self._skipped_on_resuming:
+        if self._skipped_on_resuming and not source.quick:
             separates = tf.equal(text.codes, SEPARATOR)
             resumed = tf.concat([[False], source.resumed, [False]], 0)
             skips = tf.gather(resumed, count_through(separates))

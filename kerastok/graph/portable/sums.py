@@ -12,7 +12,7 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from kerastok.compile.tables import RESET_SCORE
-from kerastok.graph.portable.constants import constant
+from kerastok.graph.portable.constants import Constant
 from kerastok.graph.portable.loops import State
 from kerastok.limits import MAX_TEXT_BYTES
 
@@ -35,14 +35,15 @@ class FloatSums:
         self._single = single_precision
         self._dtype = tf.float32 if single_precision else tf.float64
         values = np.append(scores, -np.inf).astype(self._dtype.as_numpy_dtype)
+        self._absent = len(scores)
         # Quantizing a .tflite file changes its float constants, and leaves integers alone.
-        self._bits = constant(values.view(np.int32 if single_precision else np.int64))
+        self._bits = Constant(values.view(np.int32 if single_precision else np.int64))
 
     def scores(self, tokens: tf.Tensor) -> State:
-        return (tf.bitcast(tf.gather(self._bits, tokens), self._dtype),)
+        return (tf.bitcast(self._bits(tokens), self._dtype),)
 
     def start(self, shape: list[tf.Tensor | int]) -> tuple[State, State]:
-        return (tf.zeros(shape, self._dtype),), self.scores(tf.fill(shape, len(self._bits) - 1))
+        return (tf.zeros(shape, self._dtype),), self.scores(tf.fill(shape, self._absent))
 
     def rebase(self, best: State, offers: State) -> tuple[State, State]:
         if not self._single:
@@ -82,12 +83,12 @@ class IntegerSums:
         digits.append([n >> BITS * (count - 1) for n in numbers])
         absent = [0] * (count - 1) + [-8 * BASE]
         table = np.column_stack([np.array(digits, np.int64)[:, which], absent])
-        self._digits = [constant(row) for row in table]
+        self._digits = [Constant(row) for row in table]
         # By a float32's exponent field: the power of two that it stands for.
-        self._powers = constant(np.array([1 << min(max(e - 127, 0), 60) for e in range(256)]))
+        self._powers = Constant(np.array([1 << min(max(e - 127, 0), 60) for e in range(256)]))
 
     def scores(self, tokens: tf.Tensor) -> State:
-        return tuple(tf.gather(digit, tokens) for digit in self._digits)
+        return tuple(digit(tokens) for digit in self._digits)
 
     def start(self, shape: list[tf.Tensor | int]) -> tuple[State, State]:
         zeros = (tf.zeros(shape, tf.int64),) * len(self._digits)
@@ -131,8 +132,8 @@ class IntegerSums:
     def _leading_bit(self, values: tf.Tensor) -> tf.Tensor:
         """The highest power of two in each value, and 1 for 0."""
         exponents = tf.bitwise.right_shift(tf.bitcast(tf.cast(values, tf.float32), tf.int32), 23)
-        rounded_up = tf.cast(tf.gather(self._powers, exponents) > values, tf.int32)
-        return tf.gather(self._powers, tf.maximum(exponents - rounded_up, 0))
+        rounded_up = tf.cast(self._powers(exponents) > values, tf.int32)
+        return self._powers(tf.maximum(exponents - rounded_up, 0))
 
     def _round(self, digit: tf.Tensor, unit: tf.Tensor, lower: list[tf.Tensor]) -> tf.Tensor:
         rest = digit % unit

@@ -56,7 +56,7 @@ class Source(NamedTuple):
     codes: tf.Tensor
     resumed: tf.Tensor
     for_tflite: bool
-    quick: bool  # the text is short, and the model may give up on it in place of a rare branch
+    quick: bool  # one whole, short text, which may be given up on in place of a rare branch
 
 
 Step = Callable[[Text, Source], Text]

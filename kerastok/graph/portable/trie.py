@@ -10,7 +10,7 @@ from kerastok.graph.portable.arrays import ints, positions, run_begins
 from kerastok.graph.portable.constants import CharacterTable, Table, numbering
 from kerastok.graph.portable.double_array import place
 from kerastok.graph.portable.loops import State, settle
-from kerastok.graph.portable.text import code_points
+from kerastok.graph.portable.text import Source, code_points
 
 
 def as_keys(strings: Strings) -> list[str]:
@@ -64,7 +64,7 @@ class Trie:
         pieces: tf.Tensor,
         starts: tf.Tensor | None = None,
         roots: tf.Tensor | None = None,
-        few: bool = False,
+        source: Source | None = None,
     ) -> tf.Tensor:
         """The longest key inside its piece at each of `starts` (by default everywhere), or -1."""
         letters = self._letters(codes)
@@ -80,4 +80,4 @@ class Trie:
 
         starts = positions(codes) if starts is None else starts
         _, lanes = step(starts, tf.zeros_like(starts) if roots is None else roots, letters)
-        return self._longest(settle(step, lanes, few)[1])
+        return self._longest(settle(step, lanes, source)[1])

@@ -64,7 +64,7 @@ class Unigram:
 
     def __call__(self, text: Text, source: Source) -> Found:
         model, begins = self._model, run_begins(text.pieces)
-        longest = self._trie.longest(text.codes, text.pieces, few=source.quick)
+        longest = self._trie.longest(text.codes, text.pieces, source=source)
         longest = tf.where(longest < 0, self._unknown, longest)
         entries, on_path, doubtful = self._rough(longest, begins)
 

@@ -31,7 +31,7 @@ class WordPiece:
 
     def __call__(self, text: Text, source: Source) -> Found:
         begins = run_begins(text.pieces)
-        tokens = self._trie.longest(text.codes, text.pieces, roots=ints(begins), few=source.quick)
+        tokens = self._trie.longest(text.codes, text.pieces, roots=ints(begins), source=source)
         lengths = self._lengths(tokens + 1) - tf.where(begins, 0, self._prefix_length)
         stuck = tokens < 0
         ends = tf.where(stuck, 0, positions(tokens) + lengths)
