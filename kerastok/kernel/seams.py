@@ -159,7 +159,7 @@ class _Proof:
             self._by_classes(step.graphemes, np.where(kinds == Seam.CUT, Seam.RESUME, Seam.NONE))
             # The classes that may stand in a grapheme after the first character of a key.
             joins = kinds < Seam.CUT
-            inner = joins[_look_up(step.graphemes.classes, initials)].any(0)
+            inner: Mask = joins[_look_up(step.graphemes.classes, initials)].sum(0) > 0
             for _ in joins:
                 inner |= inner @ joins
             lost_left = inner[_look_up(step.graphemes.classes, self.left)]
@@ -196,7 +196,8 @@ class _Proof:
         )
 
     def _by_classes(self, automaton: t.Automaton, kinds: Array) -> None:
-        self._judge(*(_look_up(automaton.classes, c) for c in (self.left, self.right)), kinds)
+        classes = automaton.classes
+        self._judge(_look_up(classes, self.left), _look_up(classes, self.right), kinds)
 
     def _become(self, left: Array, right: Array) -> None:
         self.left, self.right = np.maximum(left, 0), np.maximum(right, 0)

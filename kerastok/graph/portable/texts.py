@@ -1,6 +1,7 @@
 """A batch of raw texts: a string vector, or for TFLite, which can't read one, `ByteTexts`."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 import tensorflow as tf
@@ -18,7 +19,7 @@ from kerastok.graph.portable.arrays import (
 )
 from kerastok.limits import MAX_TEXT_BYTES
 
-Texts = tf.Tensor | ByteTexts
+Texts: TypeAlias = tf.Tensor | ByteTexts
 
 
 def as_tensors(texts: Texts) -> Texts:
