@@ -107,7 +107,7 @@ class MaskedLM:
         if ids.ndim not in (1, 2):
             raise _wrong_shape()
         is_token = np.ones(ids.shape, bool) if padding_mask is None else padding_mask
-        rows = np.atleast_2d(ids, _as_array(is_token, bool), _as_array(word_ids, np.int32))
+        rows: Any = np.atleast_2d(ids, _as_array(is_token, bool), _as_array(word_ids, np.int32))
         mask = self._recipe.mask_in_kernel if self._in_kernel else self._recipe.mask_in_python
         masked = mask(*rows, self._next_seed())
         return masked if ids.ndim == 2 else [column[0] for column in masked]
@@ -123,7 +123,7 @@ class MaskedLM:
         if isinstance(ids, tf.RaggedTensor) or ids.shape.rank not in (1, 2):
             raise _wrong_shape()
         is_token = tf.ones_like(ids, bool) if padding_mask is None else padding_mask
-        rows = [tf.cast(ids, tf.int32), tf.cast(is_token, bool), tf.cast(word_ids, tf.int32)]
+        rows: Any = [tf.cast(ids, tf.int32), tf.cast(is_token, bool), tf.cast(word_ids, tf.int32)]
         rows = [tf.expand_dims(each, 0) if each.shape.rank == 1 else each for each in rows]
         seed = self._graph_seed.assign_add(1)
         if self._in_kernel:
