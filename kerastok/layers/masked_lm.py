@@ -107,9 +107,9 @@ class MaskedLM:
         if ids.ndim not in (1, 2):
             raise _wrong_shape()
         is_token = np.ones(ids.shape, bool) if padding_mask is None else padding_mask
-        rows: Any = np.atleast_2d(ids, _as_array(is_token, bool), _as_array(word_ids, np.int32))
+        rows = np.atleast_2d(ids, _as_array(is_token, bool), _as_array(word_ids, np.int32))
         mask = self._recipe.mask_in_kernel if self._in_kernel else self._recipe.mask_in_python
-        masked = mask(*rows, self._next_seed())
+        masked = mask(rows[0], rows[1], rows[2], self._next_seed())
         return masked if ids.ndim == 2 else [column[0] for column in masked]
 
     def _next_seed(self) -> int:
@@ -123,11 +123,11 @@ class MaskedLM:
         if isinstance(ids, tf.RaggedTensor) or ids.shape.rank not in (1, 2):
             raise _wrong_shape()
         is_token = tf.ones_like(ids, bool) if padding_mask is None else padding_mask
-        rows: Any = [tf.cast(ids, tf.int32), tf.cast(is_token, bool), tf.cast(word_ids, tf.int32)]
+        rows = [tf.cast(ids, tf.int32), tf.cast(is_token, bool), tf.cast(word_ids, tf.int32)]
         rows = [tf.expand_dims(each, 0) if each.shape.rank == 1 else each for each in rows]
         seed = self._graph_seed.assign_add(1)
         if self._in_kernel:
-            masked = native.mask(self._recipe, *rows, seed)
+            masked = native.mask(self._recipe, rows[0], rows[1], rows[2], seed)
         else:
             types = [tf.int32, tf.int32, tf.int32, tf.float32]
             masked = tf.numpy_function(self._recipe.mask_in_python, [*rows, seed], types)
