@@ -37,8 +37,8 @@ from kerastok.kernel.seams import PLANE, Seam, Seams
 BYTES_PER_ID = 5  # a first guess, which suits prose
 SPARE_BYTES = 32
 QUICK_BYTES = 1024
-PART_BYTES = 1 << 14  # tokenizing takes up to two thousand bytes of memory for each of these
-MOST_PARTS = 128  # each round copies the ids so far, so a huge text has larger parts
+PART_BYTES = 1 << 15  # tokenizing takes hundreds of bytes of memory for each of these
+MOST_PARTS = 64  # each round copies the ids so far, so a huge text has larger parts
 
 _RANK = 1 << 29  # a seam's kind and its position share one int32
 
