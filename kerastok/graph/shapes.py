@@ -4,8 +4,6 @@ from typing import Any, TypeAlias
 
 import tensorflow as tf
 
-from kerastok.graph import private_api
-
 AnyTensor: TypeAlias = tf.Tensor | tf.RaggedTensor
 
 
@@ -25,7 +23,7 @@ def ragged_like(texts: Any, values: tf.Tensor, row_splits: tf.Tensor) -> AnyTens
     rank = texts.shape.rank
     if rank == 0:
         return values
-    rows = private_api.ragged_rows(values, row_splits)
+    rows = tf.RaggedTensor.from_row_splits(values, row_splits, validate=False)
     if rank == 1:
         return rows
     return tf.RaggedTensor.from_tensor(texts, ragged_rank=rank - 1).with_flat_values(rows)
