@@ -236,5 +236,5 @@ def test_pairs_run_on_builtin_ops(side, stride):
     for text, pair in [("teapot", "a b c d 茶 e cups"), ("tea", "cup"), ("tea", " ")]:
         expected = tokenizer.encode([text], [pair], "only_second", stride)
         assert listed(run_on(text, pair)) == listed(expected)
-    with pytest.raises(RuntimeError, match=r"(?i)gather"):
+    with pytest.raises(RuntimeError, match=r"\(5 != 4\)"):
         run_on("a b c d e", "no room")
