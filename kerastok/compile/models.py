@@ -143,10 +143,11 @@ def _merges(model: BPE, symbols: Tokens) -> Ints:
             raise TokenizerError("A merge has an empty token, or its tokens don't make its result.")
     else:
         merges = merge_ids(model.merges, symbols.ids() if model.merges else {})
-    pairs = merges[::-1, 0].astype(np.int64) << 32 | merges[::-1, 1]
-    if np.diff(np.sort(pairs)).all():
+    # Merges come nearly in the order of their results, which makes this sort a quick one.
+    if np.diff(np.sort(merges[:, 2].astype(np.int64) << 32 | merges[:, 0], kind="stable")).all():
         return merges
     # A pair that is listed twice takes its last rank, as in `tokenizers`.
+    pairs = merges[::-1, 0].astype(np.int64) << 32 | merges[::-1, 1]
     return merges[np.sort(len(merges) - 1 - np.unique(pairs, return_index=True)[1])]
 
 
