@@ -1,4 +1,5 @@
-// A trie over bytes as a double array: a node's children lie at `base + byte`.
+// A trie over bytes as a double array: a node's children lie at `base + byte`. If the root's
+// base is 200, the node for "t" (116) is at 316, provided that the root is the parent named there.
 #pragma once
 
 #include "../runtime/reader.h"

@@ -1,7 +1,7 @@
 // Finds the tokens of a few thousand words at a time. Each stage is a loop of its own, so that no
 // word waits for memory, or for a branch that depends on the word before:
 //
-//   simd::look_up_words   finds 19 words in 20 in the entry that they hash to, and lists the others
+//   simd::look_up_words   finds most words in the entry that they hash to, and lists the others
 //   look_further          searches the entries after that one, and looks for long words
 //   copy_forward          searches the old table
 //   split_new             has the model split the rest
@@ -29,8 +29,8 @@ class WordBatch {
 
   void seed() {
     const Strings& tokens = model_.tokens();
-    auto owner = std::make_unique<simd::Stretches>();
-    simd::Stretches& words = *owner;
+    auto on_heap = std::make_unique<simd::Stretches>();
+    simd::Stretches& words = *on_heap;
     begin_call();
     for (size_t id = 0, count = seed_count(model_); id < count; ++id) {
       if (tokens.length(id) && simd::well_formed(tokens.data(id), tokens.length(id))) {
@@ -95,8 +95,7 @@ class WordBatch {
   // Leaves the words that the young table lacks in `lacking_`.
   [[gnu::noinline]] void look_further(size_t missed) {
     const WordTable& table = *tables_.young;
-    // Every word is written to both lists, and the end of at most one moves on: that takes no
-    // branch.
+    // Every word is written to both lists, and at most one end moves on: that takes no branch.
     u32 *shorts = missed_, *longs = longs_.resize(missed + 1);
     for (size_t at = 0; at < missed; ++at) {
       const u32 i = *longs = *shorts = missed_[at];

@@ -140,8 +140,11 @@ class WordCache {
   // A table of 2^20 entries holds half a million words in at most 64 MiB.
   static constexpr int kLeastBits = 12, kMostFirstBits = 18, kMostBits = 20;
 
+  // The first table has room for the `words` that it starts with, and for those of a small corpus.
   explicit WordCache(size_t words)
-      : tables_{std::make_shared<WordTable>(std::clamp(bits_for(5 * words), kLeastBits, kMostFirstBits)), {}} {}
+      : tables_{std::make_shared<WordTable>(
+                    std::clamp(bits_for(5 * words), kLeastBits, kMostFirstBits)),
+                {}} {}
 
   WordTables tables() const {
     ProcessLock lock;

@@ -1,15 +1,15 @@
-// The back end for x86-64 with AVX-512's byte instructions. portable.h says what each function
-// does.
+// The back end for x86-64 with AVX-512. portable.h says what each function does.
 #pragma once
 
-#if !defined(__clang__)  // GCC 12 warns of its own header
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#pragma GCC diagnostic ignored "-Wuninitialized"
-#endif
 #include <immintrin.h>
 
 #include "word_entry.h"
 
+#pragma GCC diagnostic push
+#if !defined(__clang__)  // GCC 12 warns of its own header
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#endif
 #define KERASTOK_VECTOR __attribute__((target("avx512bw,avx512vbmi,avx512vbmi2,bmi,popcnt"))) inline
 namespace kerastok::simd::avx512 {
 
@@ -72,3 +72,4 @@ KERASTOK_VECTOR u32* write_positions(u64 bits, u32 first, u32* out) {
 
 }  // namespace kerastok::simd::avx512
 #undef KERASTOK_VECTOR
+#pragma GCC diagnostic pop

@@ -217,7 +217,7 @@ constexpr size_t kQuads = kWidth / 4;
 }
 
 // Makes the keys of kQuads words as WordKey::of_short does, and finds the entries that they hash
-// to.
+// to. Longer words all get a key of 0xFF only, which no entry has.
 [[gnu::always_inline]] KERASTOK_VECTOR void find_homes(WordBlocks table, const u8* text,
                                                        const u32* starts, const u32* ends,
                                                        Bytes (&keys)[4], u32* homes) {

@@ -37,16 +37,15 @@ struct alignas(16) WordKey {
   static constexpr u32 kBytes = 16;
   u64 low, high;
 
-  // Longer words all get a key of 0xFF only, which no entry has.
   static WordKey of_short(const u8* word, u32 size) {
     static constexpr auto kFills = [] {
-      std::array<WordKey, kBytes + 2> fills{};
+      std::array<WordKey, kBytes + 1> fills{};
       for (u32 size = 0; size < fills.size(); ++size)
-        for (u32 at = size > kBytes ? 0 : size; at < kBytes; ++at)
+        for (u32 at = size; at < kBytes; ++at)
           (at < 8 ? fills[size].low : fills[size].high) |= u64{0xFF} << at % 8 * 8;
       return fills;
     }();
-    const WordKey& fill = kFills[std::min(size, kBytes + 1)];
+    const WordKey& fill = kFills[size];
     return {load<u64>(word) | fill.low, load<u64>(word + 8) | fill.high};
   }
   static WordKey of_long(const u8* word, u32 size) {

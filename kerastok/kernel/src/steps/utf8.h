@@ -5,7 +5,6 @@
 
 namespace kerastok::utf8 {
 
-constexpr u8 kFirstLead = 0xC0;
 constexpr u8 kReplacement[] = {0xEF, 0xBF, 0xBD};
 
 inline bool continues(u8 byte) { return (byte & 0xC0) == 0x80; }
