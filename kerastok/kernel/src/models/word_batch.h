@@ -47,7 +47,7 @@ class WordBatch {
     text_ = text, words_ = &words, scored_ = 0;
     look_further(simd::look_up_words(view(), text, words, held_, missed_));
     held_[words.count] = {};
-    if (tables_.young->is_full()) return;
+    if (!lacking_.size() || tables_.young->is_full()) return;
     if (tables_.old) copy_forward();
     split_new();
   }

@@ -8,19 +8,23 @@ namespace kerastok::simd::portable {
 
 // A vector is one or more groups of 16 bytes.
 using Bytes = u8 __attribute__((vector_size(16)));
+using Halves = u64 __attribute__((vector_size(16)));
 
 // Bit `i` is the top bit of byte `i`. Each multiplication gathers eight of them into its top byte.
 inline u64 top_bits(Bytes bytes) {
-  using Halves = u64 __attribute__((vector_size(16)));
   Halves gathered = (Halves(bytes) & 0x8080808080808080) * 0x0002040810204081 >> 56;
   return gathered[0] | gathered[1] << 8;
 }
 
 // Each byte's value in a table of 256.
 inline Bytes look_up(const u8* table, Bytes at) {
-  u8 values[16];
-  for (int i = 0; i < 16; ++i) values[i] = table[at[i]];
-  return load<Bytes>(values);
+  Halves values{};
+  for (int half : {0, 1}) {
+    u64 bytes = Halves(at)[half], found = 0;
+    for (int shift = 0; shift < 64; shift += 8) found |= u64{table[u8(bytes >> shift)]} << shift;
+    values[half] = found;
+  }
+  return Bytes(values);
 }
 
 // The same for a table of 16, and bytes below 16.
