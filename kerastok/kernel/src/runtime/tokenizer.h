@@ -25,7 +25,7 @@ class Tokenizer {
     std::atomic<size_t> next_chunk = 0;
     run_in_parallel(workers.size(), [&](size_t index) {
       Worker& worker = *workers[index];
-      worker.begin_call();
+      worker.begin_call(plan.bytes / workers.size(), offsets);
       for (size_t at; (at = next_chunk++) < plan.chunks.size();) {
         Chunk& chunk = plan.chunks[at];
         chunk.output = &worker.output;

@@ -30,7 +30,14 @@ class Worker {
 
   Output output;
 
-  void begin_call() { batch_.begin_call(); }
+  // Makes room for the tokens of about `bytes` of text at once. A large buffer that grows is moved
+  // by the system, and the other threads wait for that.
+  void begin_call(size_t bytes, bool offsets) {
+    batch_.begin_call();
+    const size_t tokens = std::min<size_t>(bytes / 2, 1 << 28);
+    if (offsets) reserve<true>(tokens);
+    else reserve<false>(tokens);
+  }
 
   // Gives the extent of the last text, by which the offsets of its next part must be moved.
   Extent run(const KerastokText* texts, size_t count, int unit, bool resumes) {
