@@ -75,19 +75,20 @@ def detokenizer_program(compiled: Compiled) -> bytes:
 
 
 def pipeline(tables: t.EncodeTables, id_count: int) -> Pipeline:
-    every_step = _without_idle_split(tables.steps)
-    match every_step:
+    match tables.steps:
         case [*earlier, t.SplitPieces(last_split)]:
             steps = tuple(earlier)
         case _:
-            steps, last_split = every_step, _NO_SPLIT
+            steps, last_split = tables.steps, _NO_SPLIT
     needs_spans = _needs_spans(steps)
-    seams = at_words = has_seams(every_step)
+    seams = at_words = has_seams(tables.steps)
     if not seams and isinstance(tables.model, t.BytePairTables) and tables.model.cuts:
-        seams = has_seams((*every_step, t.SplitPieces(tables.model.cuts)))
+        seams = has_seams((*tables.steps, t.SplitPieces(tables.model.cuts)))
     seams &= not needs_spans
     # These two look at where the whole text starts or ends.
     sees_ends = tables.trim is not None or any(isinstance(step, t.TileSpans) for step in steps)
+    # A split that cuts at only some seams leaves open whether a word goes on there.
+    knows_words = at_words or not any(isinstance(step, t.SplitPieces) for step in tables.steps)
     return Pipeline(
         id_count=id_count,
         steps=steps,
@@ -98,26 +99,9 @@ def pipeline(tables: t.EncodeTables, id_count: int) -> Pipeline:
         after=tables.after,
         needs_spans=needs_spans,
         has_seams=seams,
-        seams_keep_offsets=seams and not sees_ends,
+        seams_keep_offsets=seams and knows_words and not sees_ends,
         seams_begin_words=at_words,
     )
-
-
-def _without_idle_split(steps: tuple[t.StepTables, ...]) -> tuple[t.StepTables, ...]:
-    """Gemma splits at spaces after it has replaced them all, which hides its seams."""
-    match steps:
-        case [*_, t.MapCharacters() as replace, t.SplitPieces(split)]:
-            # Among characters of class 0, it must only mark the first.
-            first = split.forward[0, 0]
-            later = split.forward[first, 0]
-            rests = split.backward[0, 0] == 0 and split.forward[later, 0] == later
-            if not rests or split.marks[[first, later]].tolist() != [t.Mark.BEGINS, 0]:
-                return steps
-            others = split.classes.dense() != 0
-            new = replace.items[replace.bounds[1] :]
-            if new.min(initial=0) != t.ITSELF and not others[new].any():
-                return steps[:-1] if replace.recipes.dense()[others].all() else steps
-    return steps
 
 
 def _needs_spans(steps: tuple[t.StepTables, ...]) -> bool:

@@ -121,19 +121,19 @@ def test_a_long_text_keeps_its_offsets_and_words(name):
     assert in_bytes.ends.tolist() == [places[end] for _, end in right[0].offsets]
 
 
-@pytest.mark.parametrize("separator, has_seams", [(" ", True), ("▁", True), ("e", False)])
-def test_a_split_is_left_out_only_if_it_never_cuts(separator, has_seams):
+@pytest.mark.parametrize("separator", [" ", "▁", "e"])
+def test_a_split_that_cuts_at_no_seam_or_at_some_keeps_its_words(separator):
     reference = tokenizers.Tokenizer(tokenizers.models.BPE(unk_token="[UNK]"))
     reference.normalizer = tokenizers.normalizers.Replace(" ", "▁")
     reference.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
     trainer = tokenizers.trainers.BpeTrainer(special_tokens=["[UNK]"], show_progress=False)
     reference.train_from_iterator(PROSE, trainer)
-    reference.pre_tokenizer = tokenizers.pre_tokenizers.Split(separator, "merged_with_next")
-    compiled = compiled_from(reference)
-    assert pipeline(compiled.encode, 0).has_seams == has_seams
-    inputs = [PROSE[0] * 1000]
-    assert rows(Kernel(compiled).tokenize_texts(inputs, template=True)) == expected(
-        reference, inputs
+    reference.pre_tokenizer = tokenizers.pre_tokenizers.Split(separator, "merged_with_previous")
+    kernel, text = Kernel(compiled_from(reference)), "the tea " * 30_000
+    right = reference.encode(text)
+    assert kernel.tokenize_texts([text], template=True).ids.tolist() == right.ids
+    assert (
+        kernel.tokenize_texts([text], template=True, unit="char").words.tolist() == right.word_ids
     )
 
 
