@@ -5,6 +5,7 @@ import ast
 import math
 import os
 import re
+import sys
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -57,7 +58,7 @@ def add_parser(subparsers: Any) -> None:
         "tkn_chunk_size",
         "N",
         "give the tokenizer at most N characters at a time, in whole documents; it only bounds "
-        "memory (0: about 4 MB)",
+        "memory (0: about 2 MB)",
         type=int,
     )
     option("tkn_none_substitute", "TEXT", "stands for a null item in list-valued contents (empty)")
@@ -107,6 +108,7 @@ def run(arguments: argparse.Namespace) -> int:
     folders = _folders(arguments)
     from kerastok.dataset import tokenize_dataset
 
+    _keep_pandas_unloaded()
     given = vars(arguments).items()
     settings = {key.removeprefix("job."): value for key, value in given if key.startswith("job.")}
     settings = _worker_settings(arguments) | settings
@@ -119,6 +121,17 @@ def run(arguments: argparse.Namespace) -> int:
             f"empty rows left out {stats['num_empty_rows']:,}"
         )
     return 0
+
+
+def _keep_pandas_unloaded() -> None:
+    """pyarrow imports pandas for its first array, which takes as long as 30 MB of text."""
+    import pyarrow as pa
+
+    path, sys.path = sys.path, []
+    try:
+        pa.array([])  # finds none, and doesn't look again unless it needs it
+    finally:
+        sys.path = path
 
 
 def _boolean(text: str) -> bool:

@@ -65,7 +65,7 @@ def made_ids(prefix: str, first_row: int, count: int) -> pa.Array:
 
 
 def tokenize_table(
-    table: pa.Table, columns: Columns, schema: pa.Schema, encoder: Encoder, chunk_size: int
+    table: pa.Table, columns: Columns, id_type: pa.DataType, encoder: Encoder, chunk_size: int
 ) -> pa.Table:
     """The output's rows for `table`, without the documents that give no tokens."""
     texts = as_texts(table[columns.content], columns.none_substitute)
@@ -73,7 +73,6 @@ def tokenize_table(
     rows = np.flatnonzero(lengths)
     if len(rows) < len(texts):
         texts = texts.take(rows)
-    id_type = schema.field(columns.id).type
     names = table[columns.id].cast(plain_type(id_type)).take(rows)
     parts = [
         part
@@ -85,8 +84,8 @@ def tokenize_table(
     kept = np.flatnonzero(counts)
     splits = pa.array(np.append(0, counts[kept].cumsum()), pa.int32())
     tokens = pa.ListArray.from_arrays(splits, ids)
-    arrays = [tokens, names.take(kept).cast(id_type), lengths[rows[kept]], counts[kept]]
-    return pa.Table.from_arrays(arrays, schema=schema)
+    arrays = [tokens, names.take(kept), lengths[rows[kept]], counts[kept]]
+    return pa.Table.from_arrays(arrays, schema=columns.output_schema(names.type))
 
 
 def as_texts(column: pa.ChunkedArray, none_substitute: str) -> pa.LargeStringArray:

@@ -2,26 +2,25 @@
 
 import collections
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
+from kerastok.dataset import parquet
 from kerastok.dataset.documents import Columns, made_ids, tokenize_table
 from kerastok.dataset.folders import Folder
 from kerastok.dataset.inputs import output_name
 from kerastok.dataset.messages import describe
 from kerastok.dataset.outputs import previous_output
 from kerastok.dataset.record import Outcome, Record, file_sha256, read_record
-from kerastok.dataset.sources import Batch, Source, open_source
+from kerastok.dataset.sources import Source, open_source
 from kerastok.dataset.tokenizer import JobTokenizer
 
 # Told the share of a file that is done, and its tokens so far.
 Report = Callable[[float, int], None]
 _TOTALS = ("num_rows", "num_tokenized_rows", "num_tokens", "num_chars")
-_MOST_AHEAD = 8  # batches; the writer of one file can't keep up with more threads than that
 
 
 class Pool(ThreadPoolExecutor):
@@ -30,6 +29,12 @@ class Pool(ThreadPoolExecutor):
     def __init__(self, size: int) -> None:
         super().__init__(size)
         self.size = size
+
+
+class _Part(NamedTuple):
+    data: pa.Buffer | None
+    totals: dict[str, int]
+    share: float
 
 
 @dataclass(frozen=True)
@@ -68,22 +73,24 @@ class FileJob:
                 if (source := self._inspect(name, file)) is None:
                     return Outcome()
                 settings = self._settings(name, source)
+                made = settings["id_prefix"] is not None
+                id_type = pa.string() if made else source.schema.field(self.columns.id).type
                 digest = pool.submit(file_sha256, file)
+                totals: collections.Counter[Any] = collections.Counter(dict.fromkeys(_TOTALS, 0))
                 with self.output.create(output_name(name)) as sink:
-                    with _writer(sink, self._output_schema(source)) as writer:
-                        totals = self._write(source, settings["id_prefix"], writer, pool, report)
-                        record = Record(
-                            input_size=file.size(),
-                            input_sha256=digest.result(),
-                            **settings,
-                            **totals,
-                        )
-                        writer.add_key_value_metadata(record.key_values())
+                    writer = parquet.Writer(sink)
+                    for part in self._parts(source, settings["id_prefix"], id_type, pool):
+                        if part.data is not None:
+                            writer.append(part.data)
+                        totals.update(part.totals)
+                        report(part.share, totals["num_tokens"])
+                    measures = {"input_size": file.size(), "input_sha256": digest.result()}
+                    record = Record(**settings | measures | totals)
                     # One that is gone was read whole all the same, through the open file.
                     if self._stamp(name) not in (before, (None, None)):
                         raise OSError("it changed while it was read")
-                    size = sink.tell()
-            return Outcome(record, size)
+                    writer.finish(self.columns.output_schema(id_type), record.key_values())
+            return Outcome(record, writer.size)
         except Exception as error:
             return self.failure(error)
 
@@ -115,74 +122,31 @@ class FileJob:
             "id_prefix": self.columns.id_prefix(name, source.schema),
         }
 
-    def _output_schema(self, source: Source) -> pa.Schema:
-        has_ids = self.columns.id in source.schema.names
-        id_type = source.schema.field(self.columns.id).type if has_ids else pa.string()
-        return self.columns.output_schema(id_type)
-
-    def _write(
-        self,
-        source: Source,
-        id_prefix: str | None,
-        writer: pq.ParquetWriter,
-        pool: Pool,
-        report: Report,
-    ) -> dict[str, Any]:
-        """One thread at a time reads and one writes, while any number tokenize."""
-        totals = collections.Counter(dict.fromkeys(_TOTALS, 0))
-        writing: list[Future[None]] = []
-        try:
-            for batch, result in self._tokenized(source, id_prefix, writer.schema, pool):
-                if writing:
-                    writing.pop().result()
-                    writer.where.flush()  # or a slow network would queue the file in memory
-                if len(result):
-                    writing.append(pool.submit(writer.write_table, result, len(result)))
-                totals.update(
-                    num_rows=len(batch.table),
-                    num_tokenized_rows=len(result),
-                    num_tokens=int(result["token_count"].to_numpy().sum()),
-                    num_chars=int(result["document_length"].to_numpy().sum()),
-                )
-                report(batch.share, totals["num_tokens"])
-            if writing:
-                writing[0].result()
-        finally:
-            wait(writing)  # the writer must not be closed under it
-        return totals
-
-    def _tokenized(
-        self, source: Source, id_prefix: str | None, schema: pa.Schema, pool: Pool
-    ) -> Iterator[tuple[Batch, pa.Table]]:
+    def _parts(
+        self, source: Source, id_prefix: str | None, id_type: pa.DataType, pool: Pool
+    ) -> Iterator[_Part]:
         names = dict.fromkeys([self.columns.id, self.columns.content])
         batches = source.batches([name for name in names if name in source.schema.names])
-        pending: collections.deque[tuple[Batch, Future[pa.Table]]] = collections.deque()
-        ahead, rows = min(pool.size, _MOST_AHEAD), 0
-        while True:
-            # A read waits its turn in the pool, so a file never has more than one batch queued.
-            if batch := pool.submit(next, batches, None).result():
-                table = batch.table
-                if id_prefix is not None:
-                    ids = made_ids(id_prefix, rows, len(table))
-                    table, rows = table.append_column(self.columns.id, ids), rows + len(table)
-                arguments = table, self.columns, schema, self.tokenizer.encode, self.chunk_size
-                pending.append((batch, pool.submit(tokenize_table, *arguments)))
-            while pending and (not batch or pending[0][1].done() or len(pending) > ahead):
-                done, result = pending.popleft()
-                yield done, result.result()
-            if not batch:
-                return
+        pending: collections.deque[Future[_Part]] = collections.deque()
+        rows = 0
+        # A read waits its turn in the pool, so a file never has more than one batch queued.
+        while batch := pool.submit(next, batches, None).result():
+            table = batch.table
+            if id_prefix is not None:
+                table = table.append_column(self.columns.id, made_ids(id_prefix, rows, len(table)))
+            rows += len(table)
+            pending.append(pool.submit(self._part, table, batch.share, id_type))
+            while pending and (pending[0].done() or len(pending) > 2 * pool.size):
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
-
-def _writer(sink: pa.NativeFile, schema: pa.Schema) -> pq.ParquetWriter:
-    return pq.ParquetWriter(
-        sink,
-        schema,
-        compression="zstd",
-        write_statistics=[field.name for field in schema if not pa.types.is_nested(field.type)],
-        write_page_checksum=True,
-        write_batch_size=1 << 16,
-    )
+    def _part(self, table: pa.Table, share: float, id_type: pa.DataType) -> _Part:
+        encoder = self.tokenizer.encode
+        result = tokenize_table(table, self.columns, id_type, encoder, self.chunk_size)
+        sums = (int(result[name].to_numpy().sum()) for name in ("token_count", "document_length"))
+        totals = dict(zip(_TOTALS, [len(table), len(result), *sums], strict=True))
+        return _Part(parquet.encode(result) if len(result) else None, totals, share)
 
 
 # FileJob.check or FileJob.tokenize.

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from kerastok.core.inputs import well_formed
 
-BATCH_BYTES = 4 << 20
+BATCH_BYTES = 2 << 20
 # pyarrow counts a batch in rows, and rows can be of any size, so ask for few at a time.
 _MAX_ROWS = 256
 _SAMPLE_LINES = 100
@@ -189,7 +189,7 @@ class JsonLines:
     def _read_by_line(self, first_line: int, data: bytes, schema: pa.Schema) -> pa.Table:
         """Names the broken line, which pyarrow doesn't.
 
-        There may be none: pyarrow also refuses NaN and lone surrogates, which Python writes.
+        There may be none: pyarrow also refuses NaN, lone surrogates and lines of over 1 MB.
         """
         rows = [
             {field.name: self._cell(line, field, record.get(field.name)) for field in schema}

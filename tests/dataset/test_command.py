@@ -68,6 +68,7 @@ def test_takes_the_flags_of_data_prep_kit(job):
     assert "documents 1, tokens 6" in result.stdout
     assert "<00:00" in result.stderr and "B/s, 6.00 tokens]" in result.stderr
     assert " pyarrow\n" in result.stderr and "tensorflow" not in result.stderr
+    assert " pandas.core" not in result.stderr
 
 
 @pytest.mark.parametrize(
