@@ -13,6 +13,8 @@ The input is the corpus's first documents, in order, so none repeats.
 """
 
 import argparse
+import collections
+import functools
 import json
 import os
 import shutil
@@ -167,6 +169,8 @@ def drain(dataset: Any) -> Callable[[], Any]:
 
 
 def reading(arguments: argparse.Namespace, work: Path) -> None:
+    import tensorflow as tf
+
     build(work / "texts", first_texts(arguments.corpus, arguments.megabytes), files=4)
     folder, tokenizer = work / "tokens", work / "tokenizer"
     stats = kerastok.tokenize_dataset(work / "texts", folder, tokenizer=tokenizer, progress=False)
@@ -174,23 +178,31 @@ def reading(arguments: argparse.Namespace, work: Path) -> None:
     theirs = best_seconds(lambda: pq.read_table(files, columns=["tokens"]), repeats=3)
     ids = stats["job_output_stats"]["num_tokens"]
     print(f"\npyarrow reads {ids / theirs / 1e6:.0f} million ids a second, of {ids / 1e6:.0f}.\n")
-    print("| read_tokens, in batches of 32 | in a graph | in a Python loop |\n|---|---|---|")
-    for length, options in [
-        (None, {}),
-        (None, {"shuffle": True}),
-        (2048, {}),
-        (2048, {"shuffle": True, "targets": True}),
-        (2048, {"shuffle": True, "targets": True, "packed": True}),
-        (128, {}),
-        (128, {"shuffle": True, "targets": True}),
-        (128, {"shuffle": True, "targets": True, "packed": True}),
-    ]:
+    print("| examples | batch | options | in a graph | in a Python loop |\n|---|---|---|---|---|")
+
+    def row(label: str, make: Callable[[], Any]) -> None:
         # Each run gets a new dataset, with nothing in its cache.
-        first, second, third = (kerastok.read_tokens(folder, length, **options) for _ in range(3))
-        graph = min(best_seconds(drain(dataset), repeats=1) for dataset in (first, second))
-        loop = best_seconds(lambda dataset=third: sum(1 for _ in dataset), repeats=1)
-        label = ", ".join([f"blocks of {length}" if length else "documents", *options])
+        graph = best_seconds(drain(make()), repeats=1)
+        loop = best_seconds(functools.partial(collections.deque, make(), 0), repeats=1)
         print(f"| {label} | {theirs / graph:.2f}x | {theirs / loop:.2f}x |", flush=True)
+
+    training = {"shuffle": True, "targets": True}
+    for length, batch, options in [
+        (2048, 32, {}),
+        (2048, 32, training),
+        (2048, 32, training | {"packed": True}),
+        (128, 512, {}),
+        (128, 512, training),
+        (128, 32, {}),
+        (128, 32, training),
+        (None, 32, {}),
+        (None, 32, {"shuffle": True}),
+    ]:
+        name = f"blocks of {length}" if length else "documents"
+        make = functools.partial(kerastok.read_tokens, folder, length, batch_size=batch, **options)
+        row(f"{name} | {batch} | {', '.join(options)}", make)
+    constant = tf.data.Dataset.from_tensors(tf.zeros([32, 128], tf.int32))
+    row("tf.data alone, repeating 128 ids | 32 | ", lambda: constant.repeat(ids // (32 * 128)))
 
 
 def packing(arguments: argparse.Namespace, work: Path) -> None:

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from kerastok.dataset.runtime import usable_cores
 from kerastok.dataset.token_source import TokenSource
-from kerastok.layers.packing import block_spec, call_numpy, in_batches
+from kerastok.layers.packing import call_numpy, chunk_spec, stacked
 
 CHUNK_IDS = 1 << 19  # for each call into Python
 
@@ -61,23 +61,35 @@ def read_tokens(
     in_epoch = functools.lru_cache(maxsize=2)(source.for_epoch)
     pool = ThreadPoolExecutor(usable_cores())
 
-    def read(epoch: np.ndarray, start: np.ndarray) -> Any:
-        ordered = in_epoch(abs(int(epoch)))
-        ordered.read_ahead(int(start), pool)
-        examples = ordered.take(int(start), min(int(start) + per_chunk, len(source)))
-        return examples if sequence_length else (examples.values, examples.row_splits)
+    # A last, smaller batch is a chunk of its own.
+    whole = len(source) // per_batch * per_batch
+    bounds = np.unique([*range(0, whole, per_chunk), whole, len(source)])
+
+    def read(epoch: np.ndarray, chunk: np.ndarray) -> Any:
+        ordered, (start, stop) = in_epoch(abs(int(epoch))), bounds[chunk : chunk + 2].tolist()
+        ordered.read_ahead(start, pool)
+        examples = ordered.take(start, stop)
+        if sequence_length is None:
+            return examples.values, examples.row_splits
+        return stacked(examples, batch_size)
+
+    def read_chunk(epoch: tf.Tensor, chunk: tf.Tensor) -> Any:
+        if sequence_length is None:
+            flat = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None], tf.int64)
+            return _documents(batch_size, *call_numpy(read, [epoch, chunk], flat))
+        spec = chunk_spec(sequence_length, batch_size, targets, packed)
+        return call_numpy(read, [epoch, chunk], spec)
 
     def one_epoch(epoch: tf.Tensor) -> tf.data.Dataset:
-        spec = _chunk_spec(sequence_length, targets, packed)
-        starts = tf.data.Dataset.range(0, len(source), per_chunk)
-        chunks = starts.map(lambda start: call_numpy(read, [epoch, start], spec)).prefetch(2)
-        if sequence_length:
-            return in_batches(chunks, batch_size)
-        return chunks.map(functools.partial(_documents, batch_size)).unbatch()
+        chunks = tf.data.Dataset.range(len(bounds) - 1).map(lambda chunk: read_chunk(epoch, chunk))
+        return chunks.prefetch(2).unbatch()
 
-    # Nothing may prefetch from this: once it has run out, a checkpoint no longer holds its state.
-    epochs = tf.data.Dataset.random(seed, rerandomize_each_iteration=True)
-    dataset = (epochs if shuffle else tf.data.Dataset.range(1)).take(1).flat_map(one_epoch)
+    if shuffle:
+        # Nothing may prefetch from this: once it has run out, a checkpoint loses its state.
+        epoch = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).take(1)
+        dataset = epoch.flat_map(one_epoch)
+    else:
+        dataset = one_epoch(tf.constant(0))
     if targets and not sequence_length:
         dataset = dataset.map(lambda ids: (ids[..., :-1], ids[..., 1:]))
     dataset = dataset.apply(tf.data.experimental.assert_cardinality(-(-len(source) // per_batch)))
@@ -85,15 +97,6 @@ def read_tokens(
     if shard[1] > 1:  # or a strategy would shard it once more, and drop the rest
         options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
     return dataset.with_options(options)
-
-
-def _chunk_spec(sequence_length: int | None, targets: bool, packed: bool) -> Any:
-    if sequence_length is None:
-        return tf.TensorSpec([None], tf.int32), tf.TensorSpec([None], tf.int64)
-    if packed:
-        return block_spec(sequence_length, targets)
-    ids = tf.TensorSpec([None, sequence_length], tf.int32)
-    return (ids, ids) if targets else ids
 
 
 def _documents(batch_size: int | None, ids: tf.Tensor, row_splits: tf.Tensor) -> tf.RaggedTensor:

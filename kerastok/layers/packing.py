@@ -10,7 +10,7 @@ from kerastok.core import inputs, packing
 from kerastok.core.ragged import Ragged, last_splits
 
 # A call into Python costs as much as tokenizing a small batch, so each takes many elements.
-_BATCHES_A_CALL, _DOCUMENTS_A_CALL = 32, 512
+_BATCHES_A_CALL, _DOCUMENTS_A_CALL = 8, 256
 
 
 def pack(
@@ -46,9 +46,12 @@ def pack(
     return packing.blocks(stream, sequence_length, targets)
 
 
-def block_spec(sequence_length: int, targets: bool) -> Any:
-    """The form of a batch of blocks."""
-    ids, weights = (tf.TensorSpec([None, sequence_length], kind) for kind in ("int32", "float32"))
+def chunk_spec(length: int, batch_size: int | None, targets: bool, packed: bool) -> Any:
+    """The form of many blocks or batches, which one call into Python gives to `unbatch`."""
+    shape = [None, length] if batch_size is None else [None, None, length]
+    ids, weights = tf.TensorSpec(shape, tf.int32), tf.TensorSpec(shape, tf.float32)
+    if not packed:
+        return (ids, ids) if targets else ids
     fields = dict.fromkeys(("token_ids", "position_ids", "document_ids"), ids)
     return (fields, ids, weights) if targets else fields
 
@@ -68,8 +71,12 @@ def call_numpy(function: Any, arguments: list[tf.Tensor], spec: Any) -> Any:
     return tf.nest.pack_sequence_as(spec, results)
 
 
-def in_batches(chunks: tf.data.Dataset, batch_size: int | None) -> tf.data.Dataset:
-    return chunks.unbatch() if batch_size is None else chunks.rebatch(batch_size)
+def stacked(examples: Any, batch_size: int | None) -> Any:
+    """Matrices of whole batches, or of one smaller batch, with a batch in each row."""
+    if batch_size is None:
+        return examples
+    size = min(batch_size, len(tf.nest.flatten(examples)[0])) or 1
+    return tf.nest.map_structure(lambda rows: rows.reshape(-1, size, rows.shape[1]), examples)
 
 
 def _pack_dataset(
@@ -77,22 +84,26 @@ def _pack_dataset(
 ) -> tf.data.Dataset:
     if batch_size is not None:
         check_count("batch_size", batch_size, 1)
+    held_spec = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None], tf.bool)
+    spec = held_spec, chunk_spec(length, batch_size, targets, packed=True)
 
-    def fill(
-        held: np.ndarray, held_is_last: np.ndarray, ids: np.ndarray, splits: np.ndarray
-    ) -> Any:
+    def fill(held: Any, held_is_last: Any, ids: Any, splits: Any, at_end: Any) -> Any:
+        """Gives what is left to hold, and the whole batches; at the end, the last blocks."""
         new = packing.Stream.of(ids, splits)
-        stream = packing.Stream(*map(np.concatenate, [(held, ids), (held_is_last, new.is_last)]))
-        used = len(stream.ids) // length * length
-        return (stream.ids[used:], stream.is_last[used:]), packing.blocks(stream, length, targets)
+        ids, is_last = map(np.concatenate, [(held, ids), (held_is_last, new.is_last)])
+        unit = 1 if at_end else batch_size or 1
+        count = len(ids) // (length * unit) * unit
+        blocks = packing.blocks(packing.Stream(ids, is_last), length, targets, np.arange(count))
+        return (ids[count * length :], is_last[count * length :]), stacked(blocks, batch_size)
 
-    def step(held: tuple[tf.Tensor, tf.Tensor], group: tf.RaggedTensor) -> Any:
-        arguments = [*held, tf.cast(group.flat_values, tf.int32), group.nested_row_splits[-1]]
-        held_spec = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None], tf.bool)
-        return call_numpy(fill, arguments, (held_spec, block_spec(length, targets)))
+    def flat(group: tf.RaggedTensor) -> tuple[Any, ...]:
+        splits = tf.cast(group.nested_row_splits[-1], tf.int64)
+        return tf.cast(group.flat_values, tf.int32), splits, False
 
+    end = tf.data.Dataset.from_tensors((tf.zeros([0], tf.int32), tf.zeros([1], tf.int64), True))
+    groups = _grouped(dataset).map(flat).concatenate(end)
     nothing = tf.zeros([0], tf.int32), tf.zeros([0], tf.bool)
-    return in_batches(_grouped(dataset).scan(nothing, step), batch_size)
+    return groups.scan(nothing, lambda held, new: call_numpy(fill, [*held, *new], spec)).unbatch()
 
 
 def _grouped(dataset: tf.data.Dataset) -> tf.data.Dataset:
