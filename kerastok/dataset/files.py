@@ -76,7 +76,7 @@ class FileJob:
                 made = settings["id_prefix"] is not None
                 id_type = pa.string() if made else source.schema.field(self.columns.id).type
                 digest = pool.submit(file_sha256, file)
-                totals: collections.Counter[Any] = collections.Counter(dict.fromkeys(_TOTALS, 0))
+                totals = collections.Counter(dict.fromkeys(_TOTALS, 0))
                 with self.output.create(output_name(name)) as sink:
                     writer = parquet.Writer(sink)
                     for part in self._parts(source, settings["id_prefix"], id_type, pool):
@@ -84,8 +84,8 @@ class FileJob:
                             writer.append(part.data)
                         totals.update(part.totals)
                         report(part.share, totals["num_tokens"])
-                    measures = {"input_size": file.size(), "input_sha256": digest.result()}
-                    record = Record(**settings | measures | totals)
+                    fields: dict[str, Any] = settings | totals
+                    record = Record(input_size=file.size(), input_sha256=digest.result(), **fields)
                     # One that is gone was read whole all the same, through the open file.
                     if self._stamp(name) not in (before, (None, None)):
                         raise OSError("it changed while it was read")

@@ -92,7 +92,9 @@ def mark_finished(target: Folder, content: bytes) -> None:
 
 def whole_output_files(folder: Folder) -> dict[str, int]:
     """As `output_files`, but refuses the output of a job that failed or has not ended."""
-    files = folder.listing().files
+    files, broken_links, _ = folder.listing()
+    if lost := [name for name in broken_links if "/." not in f"/{name}"]:
+        raise FileNotFoundError(f"{folder.label} is not whole: the links {some(lost)} are broken.")
     with folder.failing_to("read"):
         problem = _what_is_missing(folder, "", files)
     for parent, path in folder.parents():  # the folder may be one part of a job's output

@@ -144,6 +144,12 @@ def test_only_the_failed_part_of_a_job_is_refused(job):
         documents_in(job.output / "de")
 
 
+def test_a_broken_link_in_the_output_is_not_read_past(finished):
+    (finished.output / "more").symlink_to("../unmounted")
+    with pytest.raises(OSError, match="not whole: the links 'more'"):
+        documents_in(finished.output)
+
+
 def test_a_killed_job_of_the_first_release_is_refused(finished):
     (finished.output / "metadata.json").unlink()
     (finished.output / ".c.parquet.0123456789ab.tmp").touch()
