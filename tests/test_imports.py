@@ -10,7 +10,7 @@ from tests.data import ROOT
 
 # A part may import those before it. Names on one line are of one rank.
 ORDER = """
-arguments errors limits atomic terminal registration keras_hub_import
+errors limits registration keras_hub_import
 definition
 compile
 formats

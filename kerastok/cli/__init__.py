@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from kerastok.terminal import harmless
+from kerastok.core.terminal import harmless
 
 _COMMANDS = ("encode", "decode", "inspect", "convert", "export", "dataset")
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE

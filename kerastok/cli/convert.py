@@ -26,8 +26,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from kerastok import atomic
-    from kerastok.formats import adjust, huggingface, ktok
+    from kerastok.formats import adjust, atomic, huggingface, ktok
 
     output = Path(arguments.output)
     write = {".ktok": ktok.to_bytes, ".json": huggingface.to_bytes}.get(output.suffix.lower())

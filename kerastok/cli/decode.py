@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from kerastok.cli import source, streams
-from kerastok.terminal import harmless
+from kerastok.core.terminal import harmless
 
 _AS_SPACES = bytes.maketrans(b",[]", b"   ")
 _ID = re.compile(rb"-?[0-9]{1,20}")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from kerastok.cli import source
-from kerastok.terminal import harmless
+from kerastok.core.terminal import harmless
 
 
 def add_parser(subparsers: Any) -> None:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from kerastok.cli import source
+from kerastok.core.terminal import harmless
 from kerastok.definition import AddedToken, Definition, Pattern, Slot, TextSlot, Vocabulary
-from kerastok.terminal import harmless
 
 _SHOWN = 20
 

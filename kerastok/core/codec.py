@@ -9,8 +9,6 @@ from typing import IO, TYPE_CHECKING, Any, Self, get_args
 
 import numpy as np
 
-from kerastok import atomic
-from kerastok.arguments import check_choice, check_count
 from kerastok.compile import Compiled
 from kerastok.core import inputs, loading
 from kerastok.core.options import EngineName, HasOptions, Length, Options, checked_length
@@ -19,7 +17,8 @@ from kerastok.core.streaming import DecodeStream
 from kerastok.core.view import TokenView
 from kerastok.core.vocabulary import Vocabulary
 from kerastok.definition import Definition, TextSlot, WordPiece
-from kerastok.formats import adjust, ktok
+from kerastok.errors import check_choice, check_count
+from kerastok.formats import adjust, atomic, ktok
 from kerastok.kernel import Kernel
 from kerastok.kernel.layout import FIELDS, Layout, Truncation, Unit
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from kerastok import kernel, limits
-from kerastok.arguments import check_choice, check_count
 from kerastok.definition import Side
+from kerastok.errors import check_choice, check_count
 
 Length = int | Literal["longest"] | None
 OutType = Literal["int32", "int64", "string"]

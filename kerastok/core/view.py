@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from kerastok.terminal import escaped
+from kerastok.core.terminal import escaped
 
 # Light backgrounds under black text read well in light and dark themes. (xterm index, CSS)
 _COLORS = ((153, "#afd7ff"), (223, "#ffd7af"), (157, "#afffaf"), (225, "#ffd7ff"), (229, "#ffffaf"))

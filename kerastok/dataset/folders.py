@@ -15,10 +15,12 @@ from urllib.parse import urlsplit
 import pyarrow as pa
 from pyarrow import fs
 
-from kerastok import atomic
 from kerastok.dataset.messages import describe, naming_errors, public_uri, uri_secrets
+from kerastok.formats import atomic
 
-_TEMPORARY = re.compile(r"(.*/)?\.[^/]+\.[0-9a-f]{12}\.tmp")  # as kerastok.atomic names them
+_TEMPORARY = re.compile(
+    r"(.*/)?\.[^/]+\.[0-9a-f]{12}\.tmp"
+)  # as kerastok.formats.atomic names them
 _OBJECT_STORES = ("s3", "gcs", "abfs")
 _UPLOAD_BYTES = 32 << 20
 S3_COPY_BYTES = 5 * 10**9  # the largest object that S3 copies in one request

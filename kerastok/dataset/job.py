@@ -10,7 +10,6 @@ from typing import Any, Literal, get_args
 
 import pyarrow as pa
 
-from kerastok.arguments import check_choice
 from kerastok.dataset import metadata, outputs
 from kerastok.dataset.documents import OWN_COLUMNS, Columns
 from kerastok.dataset.duplicates import Duplicates, find_duplicates
@@ -23,6 +22,7 @@ from kerastok.dataset.record import Outcome
 from kerastok.dataset.runtime import LocalRuntime, Runtime, run_step
 from kerastok.dataset.sources import Parquet, ending
 from kerastok.dataset.tokenizer import TokenizerArguments, load_tokenizer
+from kerastok.errors import check_choice
 
 _log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from kerastok.terminal import harmless
+from kerastok.core.terminal import harmless
 
 HIDDEN = "***"
 

@@ -15,11 +15,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from kerastok.arguments import check_count
 from kerastok.core import packing
 from kerastok.core.ragged import Ragged, splits_of
 from kerastok.dataset.folders import Folder
 from kerastok.dataset.token_files import TokenFiles
+from kerastok.errors import check_count
 
 WINDOW_IDS = 8 << 20
 

@@ -16,10 +16,10 @@ import pyarrow as pa
 
 from kerastok import formats
 from kerastok.core.codec import Codec
+from kerastok.core.terminal import harmless
 from kerastok.dataset.messages import HIDDEN
 from kerastok.definition import Definition
 from kerastok.errors import TokenizerError, UnsupportedError
-from kerastok.terminal import harmless
 
 _SECRET = ("token", "use_auth_token")
 # The last two choose between implementations in `transformers`; kerastok runs no model's code.

@@ -7,13 +7,13 @@ from typing import Any, get_args
 
 import keras
 
-from kerastok import atomic
-from kerastok.arguments import check_choice, check_count
 from kerastok.core.codec import Codec
+from kerastok.errors import check_choice, check_count
 from kerastok.export import ExportError, checks, metadata, models, notes, tokenizers
 from kerastok.export.conversion import ConversionError, Quantization, convert
 from kerastok.export.samples import Sample, checked, examples, own_texts
 from kerastok.export.signature import ReadsStringsError, Signature
+from kerastok.formats import atomic
 from kerastok.layers import Detokenizer, Tokenizer
 from kerastok.limits import MAX_EXPORT_BATCH, MAX_EXPORT_BYTES
 

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from kerastok.arguments import check_choice, check_count
 from kerastok.definition import Side, Slot, TokenSlot
+from kerastok.errors import check_choice, check_count
 
 Unit = Literal["byte", "char"]
 Truncation = Literal["longest_first", "only_first", "only_second"]

@@ -4,8 +4,8 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
-from kerastok.arguments import check_count
 from kerastok.definition import Definition
+from kerastok.errors import check_count
 from kerastok.formats import families
 from kerastok.layers import tensors
 from kerastok.layers.tokenizer import Tokenizer

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from kerastok.arguments import check_count
 from kerastok.core.codec import checked_fields
 from kerastok.core.ragged import Ragged
 from kerastok.definition import TextSlot
+from kerastok.errors import check_count
 from kerastok.graph import native
 from kerastok.kernel.layout import MODEL_FIELDS
 from kerastok.kernel.masking import MILLION, Recipe

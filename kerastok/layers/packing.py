@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from kerastok.arguments import check_count
 from kerastok.core import inputs, packing
 from kerastok.core.ragged import Ragged, last_splits
+from kerastok.errors import check_count
 
 # A call into Python costs as much as tokenizing a small batch, so each takes many elements.
 _BATCHES_A_CALL, _DOCUMENTS_A_CALL = 8, 256

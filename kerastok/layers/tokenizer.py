@@ -9,11 +9,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from kerastok.arguments import check_choice
 from kerastok.core import inputs, loading
 from kerastok.core.codec import Codec, checked_fields
 from kerastok.core.options import EngineName, Length, checked_length
 from kerastok.definition import Definition, WordPiece
+from kerastok.errors import check_choice
 from kerastok.formats import ktok
 from kerastok.kernel.layout import FIELDS, MODEL_FIELDS, Truncation, Unit
 from kerastok.layers import keras_internals, symbolic, tensors

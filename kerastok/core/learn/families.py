@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from kerastok.arguments import check_choice, check_count
 from kerastok.core.inputs import iterate_texts
 from kerastok.core.learn.vocabularies import learn_byte_pairs, learn_wordpiece
 from kerastok.definition import Definition
 from kerastok.definition.alphabet import ALPHABET
+from kerastok.errors import check_choice, check_count
 from kerastok.formats import families
 
 _WORD_PIECE: dict[str, Any] = {

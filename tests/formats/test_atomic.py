@@ -1,6 +1,6 @@
 import pytest
 
-from kerastok import atomic
+from kerastok.formats import atomic
 
 
 def test_failed_write_keeps_the_old_file_and_leaves_nothing(tmp_path):
