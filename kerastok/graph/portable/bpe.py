@@ -60,8 +60,7 @@ class BytePair:
 
     def __call__(self, text: Text, source: Source) -> Found:
         merges, model = self._merges, self._model
-        # A quick call takes characters for bytes, and gives up if they are not.
-        units = self._units(text, encodes=model.byte_level and not source.quick)
+        units = self._units(text)
         words = count_through(self._cuts(text)[0]) if self._cuts else text.pieces
         words = tf.gather(words, units.firsts)
         longest = tf.reduce_max(differences(indices(run_begins(words))))
@@ -71,8 +70,6 @@ class BytePair:
             merged = rarely(
                 many, lambda: merge_words(merges, units.symbols, words), merged, source.for_tflite
             )
-        elif model.byte_level:
-            many |= tf.reduce_any(utf8.beyond_ascii(text.codes))
         starts = indices(tf.not_equal(merged, merges.gone))
         ids, firsts = tf.gather(merged, starts), tf.gather(units.firsts, starts)
         if model.id_count < len(model.tokens):
@@ -80,9 +77,9 @@ class BytePair:
         lasts = tf.gather(units.lasts, following(starts, 1) - 1)
         return Found(with_finished(ids, tf.gather(text.codes, firsts)), firsts, lasts, many)
 
-    def _units(self, text: Text, encodes: bool) -> _Units:
+    def _units(self, text: Text) -> _Units:
         codes, characters, pieces = text.codes, positions(text.codes), text.pieces
-        if encodes:
+        if self._model.byte_level:
             codes, characters = utf8.encode(codes)
             pieces = tf.gather(pieces, characters)
         keys = tf.minimum(codes, 256) if self._model.byte_level else codes

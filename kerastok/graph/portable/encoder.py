@@ -104,19 +104,13 @@ class Encoder:
                 text = step(text, Source(source, resumed, for_tflite, quick))
             return text, source, byte_positions
 
-        gave_up: tf.Tensor | bool = False
-        if for_tflite and not quick:  # the quick call has taken the short ASCII texts
+        if for_tflite and not quick:  # the quick call has taken the short texts
             text, source, byte_positions = step_by_step()
         else:
             codes = self._plain(tf.minimum(units, 256))
             other = tf.reduce_min(codes) <= NOT_PLAIN
-            if quick:  # separators give the loops ahead nothing to do
-                gave_up, codes = other, tf.where(other, SEPARATOR, codes)
-                units = codes
             plain = self._first_text(codes, offsets), units, positions(units)
-            text, source, byte_positions = (
-                plain if quick else rarely(other, step_by_step, plain, for_tflite)
-            )
+            text, source, byte_positions = rarely(other, step_by_step, plain, for_tflite)
         for step in self._steps[self._plain_steps :]:
             text = step(text, Source(source, resumed, for_tflite, quick))
         found = self._model(text, Source(source, resumed, for_tflite, quick))
@@ -136,7 +130,7 @@ class Encoder:
             words -= tf.gather(words, last_where(separates)) + 1
             columns += [starts - origins, ends - origins, words]
         row_splits, (ids, *others) = _into_rows(columns, is_one_row(texts.row_splits))
-        return Encoded(Tokens(ids, row_splits, *others), extents, quick and gave_up | found.gave_up)
+        return Encoded(Tokens(ids, row_splits, *others), extents, quick and found.gave_up)
 
     def _first_text(self, source: tf.Tensor, offsets: bool) -> Text:
         spans = {}

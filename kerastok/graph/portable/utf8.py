@@ -64,7 +64,7 @@ def decode(units: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         starts = indices(begins)
         return tf.gather(tf.where(whole, codes, REPLACEMENT), starts), starts
 
-    return if_any(beyond_ascii(units), decoded, (units, positions(units)))
+    return if_any(_beyond_ascii(units), decoded, (units, positions(units)))
 
 
 def sizes(codes: tf.Tensor) -> tf.Tensor:
@@ -82,8 +82,8 @@ def encode(codes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         bits = tf.bitwise.right_shift(tf.gather(codes, sources), (counts - nth - 1) * 6)
         return tf.where(nth > 0, bits % 64 + 0x80, bits + tf.gather(_MARKERS, counts)), sources
 
-    return if_any(beyond_ascii(codes), encoded, (codes, positions(codes)))
+    return if_any(_beyond_ascii(codes), encoded, (codes, positions(codes)))
 
 
-def beyond_ascii(codes: tf.Tensor) -> tf.Tensor:
+def _beyond_ascii(codes: tf.Tensor) -> tf.Tensor:
     return (codes >= 0x80) & (codes < SEPARATOR)
