@@ -4,6 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+# Which blocks to take, by their numbers. A slice copies nothing.
+Order = np.ndarray | slice
+ALL = slice(None)
+
 
 class Stream(NamedTuple):
     """Documents end to end. Any slice of both vectors is a stream too."""
@@ -22,7 +26,7 @@ class Stream(NamedTuple):
         return cls(ids, follows_end[1:])
 
 
-def blocks(stream: Stream, length: int, targets: bool, order: np.ndarray | None = None) -> Any:
+def blocks(stream: Stream, length: int, targets: bool, order: Order = ALL) -> Any:
     """The stream's full blocks, or those that `order` numbers, as a dict of matrices.
 
     Positions and documents are counted within each block. With `targets` this gives
@@ -45,22 +49,21 @@ def blocks(stream: Stream, length: int, targets: bool, order: np.ndarray | None 
     return fields, following, (~is_last).astype(np.float32)
 
 
-def cut(vector: np.ndarray, length: int, order: np.ndarray | None = None) -> np.ndarray:
+def cut(vector: np.ndarray, length: int, order: Order = ALL) -> np.ndarray:
     """
     >>> cut(np.arange(7), 2, np.array([2, 0])).tolist()
     [[4, 5], [0, 1]]
     """
-    rows = vector[: len(vector) // length * length].reshape(-1, length)
-    return rows if order is None else rows.take(order, axis=0)
+    return vector[: len(vector) // length * length].reshape(-1, length)[order]
 
 
-def next_ids(vector: np.ndarray, rows: np.ndarray, order: np.ndarray | None = None) -> np.ndarray:
+def next_ids(vector: np.ndarray, rows: np.ndarray, order: Order = ALL) -> np.ndarray:
     """What follows each id of `rows`, which `cut` took from `vector`.
 
     >>> next_ids(np.arange(5), np.array([[2, 3]]), np.array([1])).tolist()
     [[3, 4]]
     """
-    numbers = np.arange(len(rows)) if order is None else order
+    numbers = np.arange(len(vector) // rows.shape[1])[order] if isinstance(order, slice) else order
     following = np.empty(rows.shape, rows.dtype)
     following.ravel()[:-1] = rows.ravel()[1:]
     following[:, -1] = vector.take((numbers + 1) * rows.shape[1], mode="clip")

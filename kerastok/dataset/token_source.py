@@ -109,15 +109,18 @@ class TokenSource:
 
     def __getitem__(self, index: int) -> Any:
         index = range(len(self))[operator.index(index)]
-        examples = self.take(index, index + 1)
-        if self._length is None:
-            return (examples[0][:-1], examples[0][1:].copy()) if self._targets else examples[0]
-        return _map(operator.itemgetter(0), examples)
+        example = _map(operator.itemgetter(0), self.take(index, index + 1))
+        if self._length is None and self._targets:
+            example = example[:-1], example[1:]
+        return _map(np.copy, example)
 
     def take(self, start: int, stop: int) -> Any:
-        """A run of examples as one batch. Documents come as `Ragged` rows, and with no targets."""
+        """A run of examples as one batch, which may share the cache's memory: don't change it.
+
+        Documents come as `Ragged` rows, and with no targets.
+        """
         if self._seed is None:
-            return self._examples_of(self._read(start, stop), np.arange(stop - start))
+            return self._examples_of(self._read(start, stop), slice(stop - start))
         size, parts = self._window_size, []
         for number in range(start // size, (stop - 1) // size + 1):
             window, order = self._window(number)
@@ -169,9 +172,10 @@ class TokenSource:
                 parts.append(documents.values[first:end])
         return parts[0] if len(parts) == 1 else _map(_join, *parts)
 
-    def _examples_of(self, part: Any, order: np.ndarray) -> Any:
-        """New arrays, which the caller may change."""
+    def _examples_of(self, part: Any, order: packing.Order) -> Any:
         if self._length is None:
+            if isinstance(order, slice):
+                return part[order]
             rows = [part.values[a:b] for a, b in part.row_splits[order[:, None] + [0, 1]].tolist()]
             return Ragged(np.concatenate(rows), splits_of(list(map(len, rows))))
         if self._packed:

@@ -93,7 +93,7 @@ def _pack_dataset(
         ids, is_last = map(np.concatenate, [(held, ids), (held_is_last, new.is_last)])
         unit = 1 if at_end else batch_size or 1
         count = len(ids) // (length * unit) * unit
-        blocks = packing.blocks(packing.Stream(ids, is_last), length, targets, np.arange(count))
+        blocks = packing.blocks(packing.Stream(ids, is_last), length, targets, slice(count))
         return (ids[count * length :], is_last[count * length :]), stacked(blocks, batch_size)
 
     def flat(group: tf.RaggedTensor) -> tuple[Any, ...]:

@@ -109,7 +109,7 @@ def train():
     """Two epochs' losses from a dataset, and then from arrays."""
     tokenizer, texts = helpers.layer("roberta"), helpers.TEXTS * 4
     names = ("token_ids", "position_ids", "document_ids")
-    block = {name: keras.Input((8,), dtype="int32") for name in names}
+    block = {name: keras.Input((8,), dtype="int32", name=name) for name in names}
     states = [kerastok.Embedding(300, 300, padded=False)(block[name]) for name in names]
     model = keras.Model(block, keras.layers.Add()(states))
     model.compile(keras.optimizers.Adam(0.1), keras.losses.SparseCategoricalCrossentropy(True))
