@@ -33,6 +33,7 @@ def test_holds_no_output_and_is_run_here(name):
     assert f"test_{name}" in globals()
 
 
+@pytest.mark.thorough
 def test_classifier(tmp_path):
     printed, shown = run("classifier", tmp_path)
     assert figure("held-out speeches", printed) > 95

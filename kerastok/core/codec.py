@@ -12,7 +12,7 @@ import numpy as np
 from kerastok.compile import Compiled
 from kerastok.core import inputs, loading
 from kerastok.core.options import EngineName, HasOptions, Length, Options, checked_length
-from kerastok.core.ragged import Axes, Ragged, last_splits, nest, splits_of
+from kerastok.core.ragged import Axes, Ragged, last_splits, mask_of, nest, splits_of, with_mask
 from kerastok.core.streaming import DecodeStream
 from kerastok.core.view import TokenView
 from kerastok.core.vocabulary import Vocabulary
@@ -158,7 +158,7 @@ class Codec(Vocabulary, HasOptions):
 
     # Text to ids
 
-    def tokenize(self, texts: Any, sequence_length: Length = None) -> Any:
+    def tokenize(self, texts: Any, *, sequence_length: Length = None) -> Any:
         """The ids of each text, as `Ragged` rows; for one string, as a vector.
 
         With a `sequence_length`, the rows are padded and cut, and have a `mask`.
@@ -189,7 +189,7 @@ class Codec(Vocabulary, HasOptions):
             *columns, mask = (found[field].ravel() for field in wanted)
             splits = last_splits(found["padding_mask"].shape)
         if not axes:
-            return tuple(columns)
+            return tuple(columns if mask is None else [with_mask(columns[0], mask), *columns[1:]])
         return tuple([nest(Ragged(column, splits, mask), axes) for column in columns])
 
     def encode(
@@ -219,13 +219,17 @@ class Codec(Vocabulary, HasOptions):
         """
         fields = checked_fields(fields, unit)
         layout = self.layout(pairs is not None, truncation, stride, sequence_length)
+        keeps_mask = self._pads_with_text and "token_ids" in fields
+        wanted = (*fields, "padding_mask") if keeps_mask else fields
         if is_split_into_words:
-            found, axes = self._encode_words(texts, pairs, layout, fields, unit)
+            found, axes = self._encode_words(texts, pairs, layout, wanted, unit)
         else:
-            found, axes = _on_flat_texts(self._encode_flat, texts, pairs, layout, fields, unit)
-        if len(axes) == 1 or stride is not None:
-            return {field: found[field] for field in fields}
-        return {field: nest(found[field], axes) for field in fields}
+            found, axes = _on_flat_texts(self._encode_flat, texts, pairs, layout, wanted, unit)
+        if len(axes) != 1 and stride is None:
+            found = {field: nest(rows, axes) for field, rows in found.items()}
+        if keeps_mask and isinstance(found["token_ids"], np.ndarray):
+            with_mask(found["token_ids"], found["padding_mask"])
+        return {field: found[field] for field in fields}
 
     def _encode_words(self, texts: Any, pairs: Any, *arguments: Any) -> tuple[Any, Axes]:
         words, axes = inputs.flat_texts(texts)
@@ -363,14 +367,13 @@ class Codec(Vocabulary, HasOptions):
     def detokenize(self, ids: Any, skip_special_tokens: bool = False, mask: Any = None) -> Any:
         """The text of each row of ids, as a list; for one row, as a string.
 
-        Ids where `mask` is false are left out. It defaults to the one that `tokenize` gave them.
+        Ids where `mask` is false are left out. It defaults to the one that they were made with.
         `skip_special_tokens` also leaves out ids that have no token, such as -100.
         """
         values, axes = inputs.flat_ids(ids)
         axes = axes or (1,)
         row_splits = last_splits(axes)
-        while isinstance(ids, Ragged) and mask is None:
-            ids, mask = ids.values, ids.mask
+        mask = mask_of(ids) if mask is None else mask
         if mask is not None:
             kept = inputs.flat_mask(mask, len(values))
             values, row_splits = values[kept], splits_of(kept)[row_splits]
@@ -387,9 +390,14 @@ class Codec(Vocabulary, HasOptions):
     def may_hold_padding(self, width: int | None, rank: int) -> bool:
         """Whether dense ids may be padded rows in which padding looks like text."""
         length = self.options.sequence_length
-        if length is None or width == 0 or self.pad_token_id in self._special_ids:
+        if length is None or width == 0 or not self._pads_with_text:
             return False
         return rank > 1 if length == "longest" else width in (length, None)
+
+    @functools.cached_property
+    def _pads_with_text(self) -> bool:
+        """As GPT-2 does, whose pad id is also "!"."""
+        return self.pad_token_id not in self._special_ids
 
     def decode_stream(self, skip_special_tokens: bool = False) -> DecodeStream:
         """A decoder for ids that come one by one. It never gives half a character."""

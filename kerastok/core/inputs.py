@@ -163,7 +163,7 @@ def _arrow_texts(column: Any, name: str) -> tuple[PackedTexts, Axes]:
     import pyarrow as pa
 
     axes: list[int | np.ndarray] = [len(column)]
-    while not column.null_count and pa.types.is_nested(column.type):
+    while not column.null_count and hasattr(column.type, "value_field"):  # a list of any kind
         import pyarrow.compute as pc
 
         axes.append(splits_of(pc.list_value_length(column).to_numpy()))

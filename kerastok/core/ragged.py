@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,6 +10,22 @@ import numpy as np
 
 # For each axis of a batch, its length; or the row splits of an axis whose rows differ in length.
 Axes = tuple[int | np.ndarray, ...]
+
+# An array takes no attributes, so its mask is kept by its id, for as long as the array lives.
+_masks: dict[int, tuple[np.ndarray, Any]] = {}
+
+
+def with_mask(ids: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    key = id(ids)
+    _masks[key] = mask, weakref.ref(ids, lambda _, masks=_masks: masks.pop(key, None))  # type: ignore[misc]
+    return ids
+
+
+def mask_of(ids: Any) -> np.ndarray | None:
+    """The mask that these very rows were given. A copy or a part of an array has none."""
+    if isinstance(ids, Ragged):
+        return mask_of(ids.values) if ids.mask is None else ids.mask
+    return _masks[id(ids)][0] if id(ids) in _masks else None
 
 
 class Ragged:
@@ -51,7 +68,7 @@ class Ragged:
     def __getitem__(self, index: Any) -> Any:
         if not isinstance(index, slice):
             row = range(len(self))[operator.index(index)]
-            return self.values[self.row_splits[row] : self.row_splits[row + 1]]
+            return self._part(self.row_splits[row], self.row_splits[row + 1])
         rows = range(len(self))[index]
         if rows.step != 1:
             raise IndexError("Ragged rows can be sliced only with a step of 1.")
@@ -61,7 +78,11 @@ class Ragged:
         return Ragged(self.values[part], splits - splits[0], mask)
 
     def __iter__(self) -> Iterator[Any]:
-        return (self.values[a:b] for a, b in itertools.pairwise(self.row_splits.tolist()))
+        return itertools.starmap(self._part, itertools.pairwise(self.row_splits.tolist()))
+
+    def _part(self, start: int, end: int) -> Any:
+        values = self.values[start:end]
+        return values if self.mask is None else with_mask(values, self.mask[start:end])
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         lengths = self.row_lengths()

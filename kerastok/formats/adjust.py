@@ -164,7 +164,8 @@ def _token_id(
     if id is None:
         raise TokenizerError(
             f"`{option}` is {text[:80]!r}, which the vocabulary lacks. Choose one of its tokens, "
-            f"or first add this one: with_tokens([{text[:80]!r}], special=True)."
+            f"or first add this one: grown = tok.with_tokens([{text[:80]!r}], special=True), and "
+            f"then load(grown.to_bytes(), {option}=...)."
         )
     return id
 

@@ -62,12 +62,21 @@ class Embedding(keras.layers.Embedding):
         if isinstance(ids, tf.RaggedTensor):
             return _with_no_empty_row(look_up(ids))
         if mask is None:
-            if not (self.mask_zero or keras_internals.is_finding_shapes()):
-                raise ValueError(_NO_MASK.format(name=self.name))
-            return look_up(ids)
+            return look_up(ids if self.mask_zero else self._refused(ids))
         vectors = look_up(_at_least_one_wide(ids))
         has_text = ops.cast(_has_text(_at_least_one_wide(mask)), vectors.dtype)
         return vectors * ops.expand_dims(has_text, -1)
+
+    def _refused(self, ids: Any) -> Any:
+        """Raises, unless Keras made these ids up."""
+        message = _NO_MASK.format(name=self.name)
+        if keras_internals.is_finding_shapes():
+            return ids
+        # Saving traces each nested model by itself too, in a function that may never be called.
+        if tf.inside_function() and tf.compat.v1.get_default_graph().name == "serving_default":
+            with tf.control_dependencies([tf.Assert(False, [message])]):
+                return tf.identity(ids)
+        raise ValueError(message)
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
         ids, mask = _ids_and_mask(inputs, mask)

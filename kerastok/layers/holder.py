@@ -52,6 +52,7 @@ class CodecLayer(HasOptions, keras.layers.Layer):
         threads = tf.config.threading.get_intra_op_parallelism_threads()
         self._codec = Codec(definition, threads=threads, **vars(self.options))
         self.options = self._codec.options
+        self.__dict__.pop("graph_calls", None)  # those of an earlier definition
 
     @property
     def codec(self) -> Codec:
@@ -134,8 +135,8 @@ class CodecLayer(HasOptions, keras.layers.Layer):
         if folder and Path(folder, _CHANGES).exists():
             changes = json.loads(Path(folder, _CHANGES).read_bytes())
             self._set_length(changes["sequence_length"])
-            if self._codec is None and (definition := _definition_of(changes["definition"])):
-                self._define(definition)
+            if changes["definition"] != self.get_config()["definition"]:
+                self._define(_definition_of(changes["definition"]) or self.definition)
 
 
 def _definition_of(stored: Any) -> Definition | None:

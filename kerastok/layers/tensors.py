@@ -58,6 +58,8 @@ def _check_texts(texts: Any, name: str) -> None:
         return
     if isinstance(texts, AnyTensor):
         found = None if texts.dtype == tf.string else f"a tensor of {texts.dtype.name}"
+        if found and private_api.is_saving():  # Keras guesses floats for a subclassed model
+            found += ". Export with input_signature=[tf.TensorSpec([None], tf.string)]"
     elif isinstance(texts, tf.data.Dataset):
         found = "a dataset. Use dataset.map(tokenizer)"
     elif keras.ops.is_tensor(texts):

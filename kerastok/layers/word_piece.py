@@ -9,6 +9,7 @@ from kerastok.core.options import Length
 from kerastok.definition import Definition
 from kerastok.formats import families
 from kerastok.formats.vocabulary import VocabularySource
+from kerastok.layers import keras_internals
 from kerastok.layers.learnable import LearnableTokenizer, token_list
 from kerastok.registration import PACKAGE
 
@@ -104,4 +105,9 @@ class BertTokenizer(_WordPieceLayer):
         lowercase: bool | None = None,
         **kwargs: Any,
     ) -> None:
+        judges = lowercase is None and vocabulary is not None
+        # A stored subclassed model kept the case, unless its assets say that it was judged.
+        if judges and keras_internals.is_loading_model():
+            lowercase = False
         super().__init__(vocabulary, {"lowercase": lowercase}, **kwargs)
+        self._has_changed = judges

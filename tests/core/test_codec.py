@@ -83,6 +83,7 @@ def test_an_empty_batch(empty):
         (["tea", None], "None"),
         (pa.array(["tea", None]), "nulls"),
         (pa.array([1]), "int64"),
+        (pa.array([{"text": "tea"}]), "struct"),
         ({"text": "tea"}, "dict"),
     ],
 )
@@ -145,7 +146,14 @@ def test_detokenizing_leaves_padding_out_or_asks_for_the_mask():
     assert padded.detokenize(padded.tokenize(["Hello!"])) == ["Hello!"]
     found = padded.encode(["Hello!"])
     assert padded.detokenize(found["token_ids"], mask=found["padding_mask"]) == ["Hello!"]
-    for ids in (found["token_ids"], found["token_ids"][0], found["token_ids"].tolist()):
+    assert padded.detokenize(found["token_ids"]) == ["Hello!"]
+    assert padded.detokenize(padded.tokenize("Hello!")) == "Hello!"
+    texts = ["Hello!", "a cup of tea"]
+    assert (
+        codec(GPT2).detokenize(codec(GPT2).encode(texts, fields="token_ids")["token_ids"]) == texts
+    )
+    assert list(map(padded.detokenize, padded.tokenize(texts, sequence_length="longest"))) == texts
+    for ids in (found["token_ids"].copy(), found["token_ids"][0], found["token_ids"].tolist()):
         with pytest.raises(ValueError, match="Pass mask="):
             padded.detokenize(ids)
     assert padded.detokenize(found["token_ids"], mask=True) == ["Hello!!!!!"]
@@ -153,7 +161,7 @@ def test_detokenizing_leaves_padding_out_or_asks_for_the_mask():
     for options in ({"sequence_length": "longest"}, {"sequence_length": 3, "padding_side": "left"}):
         other = codec(GPT2, **options)
         with pytest.raises(ValueError, match="Pass mask="):
-            other.detokenize(other.encode(["a", "a cup of"])["token_ids"])
+            other.detokenize(other.encode(["a", "a cup of"])["token_ids"].copy())
 
 
 def test_skipping_leaves_out_ids_that_have_no_token():

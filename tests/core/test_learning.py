@@ -143,6 +143,7 @@ def test_words_are_split_as_in_tokenizers(texts):
     )
 
 
+@pytest.mark.thorough
 def test_the_result_depends_on_nothing_but_the_texts(monkeypatch):
     expected = json.loads(json.dumps([wordpiece(LINES, 600), byte_pairs(LINES, 600)]))
     code = """
@@ -235,6 +236,7 @@ def test_special_tokens_that_a_layer_splits_are_learned_from():
 
 
 @pytest.mark.parametrize("name", ["BertTokenizer", "GPT2Tokenizer"])
+@pytest.mark.thorough
 def test_an_adapted_model_exports(name, tmp_path):
     from ai_edge_litert.interpreter import Interpreter
 

@@ -22,6 +22,7 @@ def padded(rows):
     return [row + [-1] * (max(map(len, rows)) - len(row)) for row in rows]
 
 
+@pytest.mark.thorough
 def test_ragged_ids_are_served_padded_and_stay_ragged_in_python(tmp_path):
     model = keras.Sequential([keras.Input((), dtype="string"), layer("gpt2")])
     model.export(tmp_path, verbose=False)

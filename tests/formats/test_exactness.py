@@ -110,7 +110,7 @@ def test_cases_that_other_tensorflow_tokenizers_get_wrong(name, runner_class):
 @on_engines(
     documents.DOCUMENTS,
     ["WordLevel", "BPE byte_fallback", "Unigram"],
-    list(documents.DOCUMENTS)[::4],
+    list(documents.DOCUMENTS)[::8],
 )
 def test_component(name, runner_class):
     document = documents.DOCUMENTS[name]

@@ -222,7 +222,9 @@ def refusal(name, files, setting):
         return "src_lang"  # `transformers` puts the unknown token in its place
     if files == "Gemma's" and setting in ("start", "named", "numbered"):
         return "first three pieces"
-    return "first three pieces" if "T5" in name and setting == "numbered" else None
+    # A stated add_prefix_space converts the model, whose first pieces that tokenizer.json renames.
+    converts = files == "with models" and setting in ("space", "no space")
+    return "first three pieces" if "T5" in name and (setting == "numbered" or converts) else None
 
 
 def differences(folder, answer, refusal):

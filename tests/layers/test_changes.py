@@ -91,6 +91,29 @@ def test_a_subclassed_model_stores_what_its_layer_learned(tmp_path):
         np.testing.assert_allclose(model.predict(INPUT, verbose=0), expected, atol=1e-6)
 
 
+@keras.saving.register_keras_serializable("tests")
+class Unstated(keras.Model):
+    def __init__(self, **kwargs):
+        super().__init__(**kwargs)
+        vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "tea"]
+        self.tokenizer = kerastok.BertTokenizer(vocabulary, sequence_length=3)
+
+    def call(self, texts):
+        return self.tokenizer(texts)
+
+
+def test_a_stored_subclassed_model_keeps_its_casing(tmp_path):
+    tea = tf.constant(["Tea"])
+    old = keras.saving.load_model(ROOT / "saved_models/format-v1/unstated-casing.keras")
+    for model, expected in (old, [[2, 1, 3]]), (Unstated(), [[2, 4, 3]]):
+        assert listed(model(tea)) == expected
+        model.save(tmp_path / "again.keras")
+        assert (
+            listed(keras.saving.load_model(tmp_path / "again.keras").predict(tea, verbose=0))
+            == expected
+        )
+
+
 def test_a_subclass_gets_training():
     class Noisy(kerastok.BertTokenizer):
         def call(self, texts, training=False):

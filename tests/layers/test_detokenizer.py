@@ -43,6 +43,7 @@ def test_padding_is_left_out_eagerly_and_in_a_dataset(gpt2):
     assert [listed(texts) for texts in rows.batch(3).map(back)] == [ENCODED]
 
 
+@pytest.mark.thorough
 def test_a_model_predicts_saves_and_exports(gpt2, tmp_path):
     text, back = keras.Input((), dtype="string"), kerastok.Detokenizer(gpt2)
     sources = [gpt2(text), gpt2(text, fields=FIELDS), layer("gpt2")(text)]

@@ -215,6 +215,7 @@ def test_bytes_give_the_same_as_strings():
 
 
 @pytest.mark.parametrize(("side", "stride"), [("right", None), ("left", 1)])
+@pytest.mark.thorough
 def test_pairs_run_on_builtin_ops(side, stride):
     litert = pytest.importorskip("ai_edge_litert.interpreter")
     tokenizer = layer("bert", sequence_length=8, padding_side=side, truncation_side=side)

@@ -66,6 +66,15 @@ def test_a_second_model_gets_the_mask():
         np.testing.assert_allclose(scores, unpadded_scores(second), atol=1e-6)
 
 
+def test_a_nested_model_keeps_the_mask_in_a_saved_model(tmp_path):
+    tokenizer, nested = layer("gpt2", sequence_length=16), head()
+    keras.Sequential([keras.Input((), dtype="string"), tokenizer, nested]).export(
+        tmp_path, verbose=False
+    )
+    served = tf.saved_model.load(tmp_path)
+    np.testing.assert_allclose(served.serve(tf.constant(TEXTS)), unpadded_scores(nested), atol=1e-6)
+
+
 @pytest.mark.parametrize(
     "use",
     [

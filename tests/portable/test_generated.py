@@ -78,6 +78,7 @@ def test_every_step_and_model_option(seed):
 
 @settings(max_examples=8)
 @given(SEEDS)
+@pytest.mark.thorough
 def test_long_words_merge_lowest_rank_first_and_leftmost_of_equals(seed):
     check_long_words(seed)
 

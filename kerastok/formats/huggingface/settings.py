@@ -49,7 +49,7 @@ class Settings:
         lists = [file.get(ADDITIONAL, list, default=None) for file in (config, older)]
         config = Fields(config.values | older.values, config.where)
         if lists[0]:
-            config.values[ADDITIONAL] = lists[0] + (lists[1] or [])
+            config.values[ADDITIONAL] = lists[0] + [t for t in lists[1] or [] if t not in lists[0]]
         special = set(map(text_of, Settings("", config, stored, {}).special_tokens()))
         ids = read_json("added_tokens.json")
         numbered = {
