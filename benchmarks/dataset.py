@@ -211,7 +211,8 @@ def packing(arguments: argparse.Namespace, work: Path) -> None:
     for thread in os.listdir("/proc/self/task"):
         os.sched_setaffinity(int(thread), [min(os.sched_getaffinity(0))])
     tokenizer = kerastok.load(work / "tokenizer")
-    documents = first_texts(arguments.corpus, arguments.megabytes / 20)
+    # A pass must be long beside the tens of milliseconds in which an iterator starts.
+    documents = first_texts(arguments.corpus, arguments.megabytes / 4)
     lines = pc.list_flatten(pc.split_pattern(documents[: len(documents) // 4], "\n"))
     print("\n| pack, with targets | its time over the tokenizing's |\n|---|---|")
     for name, column, batch in [

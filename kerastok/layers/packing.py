@@ -10,7 +10,7 @@ from kerastok.core.ragged import Ragged, last_splits
 from kerastok.errors import check_count
 
 # A call into Python costs as much as tokenizing a small batch, so each takes many elements.
-_BATCHES_A_CALL, _DOCUMENTS_A_CALL = 8, 256
+_BATCHES_A_CALL, _DOCUMENTS_A_CALL = 16, 512
 
 
 def pack(
@@ -58,6 +58,9 @@ def chunk_spec(length: int, batch_size: int | None, targets: bool, packed: bool)
 
 def call_numpy(function: Any, arguments: list[tf.Tensor], spec: Any) -> Any:
     """Calls a pure function in a graph. Since it has no state, an iterator over it can be saved."""
+    # glibc hands freed blocks back to the system unless it has seen a larger one go. Faulting each
+    # call's results in anew would take longer than making them.
+    np.empty(30 << 20, np.uint8)
     specs = tf.nest.flatten(spec)
     results = tf.numpy_function(
         lambda *values: tf.nest.flatten(function(*values)),
