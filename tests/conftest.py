@@ -1,4 +1,6 @@
+import gc
 import os
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -30,9 +32,23 @@ def pytest_collection_modifyitems(config, items):
     items[:] = [item for item in items if item not in later]
 
 
-# The portable engine takes seconds to trace for each tokenizer.
+# The portable engine takes seconds to trace for each tokenizer, and has quicker tests of its own.
 @pytest.fixture(
-    params=["native", pytest.param("portable", marks=pytest.mark.thorough)], scope="session"
+    params=["native", pytest.param("portable", marks=pytest.mark.slow)], scope="session"
 )
 def engine(request):
     return request.param
+
+
+@pytest.fixture(autouse=True, scope="module")
+def forget_tokenizers(request):
+    """A file's cached tokenizers and their graphs would otherwise add up to gigabytes."""
+    yield
+    module = getattr(request.node, "module", None)
+    if module is None or not module.__name__.startswith("tests."):
+        return
+    for holder in (module, sys.modules.get("tests.formats.models")):
+        for value in vars(holder).values() if holder else ():
+            if type(value).__name__ == "_lru_cache_wrapper" and value.__module__ == holder.__name__:
+                value.cache_clear()
+    gc.collect()

@@ -50,7 +50,7 @@ def test_tagging(tmp_path):
     assert "Members of the 87th Congress, ladies and gentlemen" in printed  # as in the speech
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_vocabulary(tmp_path):
     printed, shown = run("vocabulary", tmp_path)
     assert figure("Learned", printed) > 0.97 * figure("GPT-2", printed)

@@ -47,7 +47,7 @@ def install_and_use(requirement, folder, **environment):
     ).splitlines()
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_a_wheel_holds_the_kernel_for_every_python(source, tmp_path):
     pip("wheel", "--wheel-dir", tmp_path, source)
     (wheel,) = tmp_path.glob("kerastok-*-abi3-*.whl")

@@ -236,7 +236,7 @@ def test_special_tokens_that_a_layer_splits_are_learned_from():
 
 
 @pytest.mark.parametrize("name", ["BertTokenizer", "GPT2Tokenizer"])
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_an_adapted_model_exports(name, tmp_path):
     from ai_edge_litert.interpreter import Interpreter
 

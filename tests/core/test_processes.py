@@ -27,7 +27,7 @@ def expected(texts):
         ("layer", ["fork"]),
         pytest.param("codec", ["torch"], marks=pytest.mark.thorough),
         pytest.param("codec", ["grain"], marks=pytest.mark.thorough),
-        pytest.param("layer", ["torch"], marks=pytest.mark.thorough),
+        pytest.param("layer", ["torch"], marks=pytest.mark.slow),
     ],
 )
 def test_workers_of_a_process_that_has_encoded_a_large_batch(kind, ways):

@@ -143,7 +143,7 @@ def stop_a_writer(cluster, folder):
     return None
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_a_killed_worker_changes_nothing(job, cluster):
     write_large(job.input, files=4)
     job.run(clean := job.root / "clean")

@@ -332,7 +332,7 @@ def test_a_decoder_of_any_length_that_ends_in_a_detokenizer(path):
         kerastok.export_tflite(model, path, 64)
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*does not support masking")
 def test_the_text_to_text_example_generates(path, capsys):
     runpy.run_path(str(ROOT / "examples" / "text_to_text.py"))["main"](path)

@@ -44,7 +44,7 @@ def test_a_function_of_ones_own_with_offsets_and_a_prefix(tmp_path):
     assert found["output_2"] == [[0, 0, 3, 6, 0], [0, 0, 0, -1, -1]]
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_words_padded_to_the_longest_keep_their_mask(tmp_path):
     gpt2 = layer("gpt2", sequence_length="longest", words_hold_spaces=True)
     words = keras.Input((None,), dtype="string")

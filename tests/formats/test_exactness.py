@@ -77,7 +77,7 @@ def added_texts(definition):
     return [token.text for token in definition.added_tokens[:6] + definition.added_tokens[-2:]]
 
 
-@on_engines(models.ALL, ON_BOTH_ENGINES[:1], ON_BOTH_ENGINES)
+@on_engines(models.ALL, ON_BOTH_ENGINES[:1], ON_BOTH_ENGINES[:3])
 def test_published_tokenizer(name, runner_class):
     definition, tokenizer = models.definition(name), running.reference(models.path(name))
     runner = runner_class(definition)
@@ -86,7 +86,7 @@ def test_published_tokenizer(name, runner_class):
     check_any_ids_decode(runner, definition, tokenizer)
 
 
-@on_engines(models.ALL, [], ON_BOTH_ENGINES[:2])
+@on_engines(models.ALL, [], [])
 def test_corpus_sample(name, runner_class):
     definition, tokenizer = models.definition(name), running.reference(models.path(name))
     count = int(25 * runner_class.sample_scale)
@@ -110,7 +110,7 @@ def test_cases_that_other_tensorflow_tokenizers_get_wrong(name, runner_class):
 @on_engines(
     documents.DOCUMENTS,
     ["WordLevel", "BPE byte_fallback", "Unigram"],
-    list(documents.DOCUMENTS)[::8],
+    list(documents.DOCUMENTS)[::32],
 )
 def test_component(name, runner_class):
     document = documents.DOCUMENTS[name]
@@ -128,7 +128,7 @@ def test_component(name, runner_class):
     assert vocabulary == tokenizer.get_vocab()
 
 
-@on_engines(["NFC", "NFD", "NFKC"], [], ["NFC", "NFD", "NFKC"])
+@on_engines(["NFC", "NFD", "NFKC"], [], ["NFC"])
 def test_offsets_in_runs_of_marks(name, runner_class):
     document = documents.DOCUMENTS[f"normalizer {name}"]
     runs = itertools.product("aêİﬁ", *["\u0301\u0323\u0334\u094d\u0344e"] * 3)

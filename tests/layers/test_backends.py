@@ -51,7 +51,7 @@ CODE = """
 """
 
 
-@pytest.mark.parametrize("backend", ["jax", pytest.param("torch", marks=pytest.mark.thorough)])
+@pytest.mark.parametrize("backend", ["jax", pytest.param("torch", marks=pytest.mark.slow)])
 def test_other_backends(backend):
     if importlib.util.find_spec(backend) is None:
         pytest.skip(f"needs {backend}")

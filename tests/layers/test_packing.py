@@ -120,7 +120,7 @@ def train():
     return losses + model.fit(x, y, sample_weight=weights, epochs=2, verbose=0).history["loss"]
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", [None, "jax", pytest.param("torch", marks=pytest.mark.slow)])
 def test_a_model_trains_on_blocks(backend):
     if backend and importlib.util.find_spec(backend) is None:

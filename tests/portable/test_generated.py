@@ -95,7 +95,7 @@ def test_unigram_words_with_and_without_ties(precision):
         Engines(d.Definition(model, splitter=spaces)).check([" ".join(words), *words[:20]])
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 @pytest.mark.parametrize(("check", "count"), [(check_definition, 30), (check_long_words, 8)])
 def test_more(check, count):
     for seed in range(count):
