@@ -30,9 +30,11 @@ def locked(folder: Folder) -> Iterator[None]:
     name, done = f".job.{time.time_ns()}.{_machine()}.{os.getpid()}.lock", threading.Event()
 
     def keep_beating() -> None:
-        while not done.wait(BEAT_SECONDS):
+        while True:
             with contextlib.suppress(OSError):  # the next one may get through
-                _beat(folder, name)
+                _beat(folder, name, holds=True)
+            if done.wait(BEAT_SECONDS):
+                return
 
     with contextlib.ExitStack() as stack:
         stack.callback(_release, folder, name)
@@ -55,7 +57,7 @@ def _live_rival(folder: Folder, name: str) -> str | None:
     deadline = time.monotonic() + STALE_SECONDS + BEAT_SECONDS
     first_seen: dict[str, int] = {}
     while True:
-        _beat(folder, name)
+        _beat(folder, name, holds=False)
         now = folder.info(name).mtime_ns  # by the storage's clock, as the others' times are
         rivals = []
         for other in filter(lambda entry: entry.base_name != name, _locks(folder)):
@@ -64,8 +66,9 @@ def _live_rival(folder: Folder, name: str) -> str | None:
                 _release(folder, other.base_name)
                 continue
             has_beaten = first_seen.setdefault(other.base_name, other.mtime_ns) != other.mtime_ns
-            # Names sort by their time of start. Of two jobs that are both here, the later yields.
-            if (other.base_name < name and (running or has_beaten)) or time.monotonic() > deadline:
+            # Names sort by their time of start. The later job yields, unless it is at work already.
+            goes_first = other.base_name < name or other.size
+            if (goes_first and (running or has_beaten)) or time.monotonic() > deadline:
                 return other.base_name
             rivals.append(other)
         if not rivals:
@@ -77,9 +80,10 @@ def _locks(folder: Folder) -> list[fs.FileInfo]:
     return [entry for entry in folder.entries() if _NAME.fullmatch(entry.base_name)]
 
 
-def _beat(folder: Folder, name: str) -> None:
+def _beat(folder: Folder, name: str, holds: bool) -> None:
+    """The file is empty for as long as its job waits."""
     with folder.overwrite(name) as stream:
-        stream.write(f"{socket.gethostname()}\n".encode())
+        stream.write(f"{socket.gethostname()}\n".encode() if holds else b"")
 
 
 def _release(folder: Folder, name: str) -> None:

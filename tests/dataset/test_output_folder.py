@@ -5,6 +5,7 @@ import os
 import shutil
 import threading
 import time
+import types
 
 import pyarrow.parquet as pq
 import pytest
@@ -176,6 +177,17 @@ def test_the_lock_of_a_dead_machine_is_waited_out(finished, monkeypatch, fast_lo
     os.utime(left, (stamp := time.time() - lock.STALE_SECONDS + 0.3, stamp))
     finished.run()
     assert time.time() > stamp + lock.STALE_SECONDS - 0.1 and not left.exists()
+
+
+def test_a_job_that_started_first_yields_to_one_at_work(tmp_path, monkeypatch, fast_locks):
+    with lock.locked(Folder.at(tmp_path)):
+        # Its deadline would refuse it too, so this clock stands still, and then runs out.
+        clock = types.SimpleNamespace(
+            time_ns=lambda: 1, monotonic=iter([0] * 1000).__next__, sleep=time.sleep
+        )
+        monkeypatch.setattr(lock, "time", clock)
+        with pytest.raises(FileExistsError), lock.locked(Folder.at(tmp_path)):
+            pass
 
 
 def test_of_jobs_that_start_together_one_runs(tmp_path, fast_locks):
