@@ -35,7 +35,6 @@ class Leeway(NamedTuple):
 
 
 ROUNDING = Leeway(1e-3, 1e-3)
-MIXED_PRECISION = Leeway(0.05, 0.02)  # Keras computes in 16 bits, and the file in 32
 QUANTIZED = Leeway(0.1, 1.0, 0.75)
 
 

@@ -13,12 +13,9 @@ import tensorflow as tf
 from ai_edge_litert import schema_py_generated as schema
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from kerastok.export import ExportError
+from kerastok.export import ExportError, precision
 
 Quantization = Literal["int8", "float16"]
-
-_FLOAT = tf.float32.as_datatype_enum
-_HALF = (tf.float16.as_datatype_enum, tf.bfloat16.as_datatype_enum)
 
 
 class ConversionError(Exception):
@@ -57,24 +54,10 @@ def _rewrite(path: Path) -> None:
     """Replaces what builtin ops lack, in the saved graph, so that the model stays untouched."""
     saved = SavedModel.FromString(path.read_bytes())
     graph = saved.meta_graphs[0].graph_def
-    _widen(graph.node)
+    precision.widen(graph)
     for function in graph.library.function:
-        _widen(function.node_def, [*function.signature.input_arg, *function.signature.output_arg])
         _read_signs_directly(function.node_def)
     path.write_bytes(saved.SerializeToString())
-
-
-def _widen(nodes: Any, arguments: Any = ()) -> None:
-    """Turns the 16-bit floats of mixed precision into float32, which builtin ops take."""
-    values = [value for node in nodes for value in node.attr.values()]
-    for typed in (*arguments, *values):
-        if typed.type in _HALF:
-            typed.type = _FLOAT
-    for value in values:
-        if value.list.type:
-            value.list.type[:] = [_FLOAT if one in _HALF else one for one in value.list.type]
-        elif value.tensor.dtype in _HALF:
-            value.tensor.CopyFrom(tf.make_tensor_proto(tf.make_ndarray(value.tensor).astype("f")))
 
 
 def _read_signs_directly(nodes: Any) -> None:

@@ -1,19 +1,20 @@
 """The signature of a whole Keras model, and which of its layers made an op."""
 
 import contextlib
+import functools
 import re
+from collections.abc import Callable
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from kerastok.export import ExportError
+from kerastok.export import ExportError, precision
 from kerastok.export.signature import Signature, Tensors
 from kerastok.layers import Tokenizer
 from kerastok.layers.keras_internals import all_layers
 
 NAME = "predict"
-_HALF = ("float16", "bfloat16")
 
 
 def signature(model: keras.Model, max_bytes: int | None, batch_size: int) -> Signature:
@@ -26,19 +27,26 @@ def signature(model: keras.Model, max_bytes: int | None, batch_size: int) -> Sig
             'export it with model.export(path, format="litert").'
         )
     structure = _input_structure(model)
+    specs = _named_inputs(structure, max_bytes, batch_size)
+
+    def predict(inputs: Tensors) -> Tensors:
+        packed = keras.tree.pack_sequence_as(structure, [inputs[name] for name in specs])
+        return _named_outputs(model(packed, training=False), batch_size)
+
+    @functools.cache
+    def reference() -> Callable[[Tensors], Tensors]:
+        """What the file must agree with. Results in 16 bits would hide an error of several %."""
+        if any(layer.compute_dtype in precision.HALF for layer in all_layers(model)):
+            return precision.in_float32(predict, specs, model.variables)
+        return predict
 
     def call(inputs: Tensors) -> Tensors:
-        packed = keras.tree.pack_sequence_as(structure, list(inputs.values()))
-        with contextlib.nullcontext() if tf.executing_eagerly() else _frozen(model):
-            outputs = model(packed, training=False)
-        return _named_outputs(outputs, batch_size)
+        if tf.executing_eagerly():
+            return reference()(inputs)
+        with _frozen(model):
+            return predict(inputs)
 
-    inputs = _named_inputs(structure, max_bytes, batch_size)
-    return Signature(f"Runs the Keras model {model.name}.", inputs, call, codecs, max_bytes)
-
-
-def computes_in_16_bits(model: keras.Model) -> bool:
-    return any(layer.compute_dtype in _HALF for layer in all_layers(model))
+    return Signature(f"Runs the Keras model {model.name}.", specs, call, codecs, max_bytes)
 
 
 def blame(model: keras.Model, report: str) -> str:
@@ -100,7 +108,8 @@ def _named_inputs(
             )
         if name in specs:
             raise ExportError(f"Two inputs are called {name!r}. Give each a name of its own.")
-        specs[name] = tf.TensorSpec(shape, tensor.dtype)
+        dtype = "float32" if tensor.dtype in precision.HALF else tensor.dtype
+        specs[name] = tf.TensorSpec(shape, dtype)
     return specs
 
 
@@ -116,9 +125,9 @@ def _named_outputs(outputs: Any, batch_size: int) -> Tensors:
                 f"The output {name!r} must be a dense tensor. If it is ragged, give the tokenizer "
                 'sequence_length="longest", and make its padding_mask an output too.'
             )
-        # Browsers have no bool tensors, and the file computes in float32.
-        wider = {"bool": tf.int32, **dict.fromkeys(_HALF, tf.float32)}.get(output.dtype.name)
-        named[name] = tf.cast(output, wider) if wider else output
+        if output.dtype == tf.bool:  # which browsers lack
+            output = tf.cast(output, tf.int32)
+        named[name] = precision.widened(output)
     return named
 
 

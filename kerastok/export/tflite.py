@@ -60,8 +60,8 @@ def export_tflite(
         (name,) = _names(signatures, [models.NAME], [models.NAME])
         chosen = {name: models.signature(source, max_bytes, batch_size)}
         texts = own_texts(chosen[name])
-        if quantization or models.computes_in_16_bits(source):
-            leeway = checks.QUANTIZED if quantization else checks.MIXED_PRECISION
+        if quantization:
+            leeway = checks.QUANTIZED
     else:
         if labels is not None:
             raise ValueError("labels are for a model's outputs, and a tokenizer has no classes.")

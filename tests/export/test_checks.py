@@ -7,6 +7,7 @@ import tensorflow as tf
 
 import kerastok
 from kerastok.export import ExportError, checks, conversion, models, samples
+from kerastok.graph import private_api
 from tests.binary_formats.samples import train
 from tests.export.device import VOCABULARY
 from tests.layers.helpers import run_python
@@ -18,16 +19,19 @@ def layer():
 
 
 class Unsteady(keras.layers.Layer):
-    """Gives other values in a graph, as a faulty conversion would."""
+    """Gives other values in the file, as a faulty conversion would."""
 
     def call(self, x):
-        return x if tf.executing_eagerly() else x * 2
+        return x * 1.01 if private_api.is_saving() else x
 
 
 @pytest.mark.thorough
 @pytest.mark.filterwarnings("ignore:.*does not support masking")
-def test_a_file_that_disagrees_is_not_written(layer, tmp_path):
-    embedding = kerastok.Embedding(len(VOCABULARY), 2)
+@pytest.mark.parametrize(
+    "policy", [pytest.param("float32", marks=pytest.mark.slow), "mixed_float16"]
+)
+def test_a_file_that_disagrees_is_not_written(layer, policy, tmp_path):
+    embedding = kerastok.Embedding(len(VOCABULARY), 2, dtype=policy)
     model = keras.Sequential([keras.Input((), dtype="string"), layer, embedding, Unsteady()])
     with pytest.raises(ExportError, match="disagree on 'predictions'"):
         kerastok.export_tflite(model, tmp_path / "model.tflite")
@@ -116,13 +120,14 @@ def test_ids_chosen_by_float_scores_must_all_agree(monkeypatch, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def classifier(layer):
+def classifier(layer, request):
     """The scores of "tea" tie, and those of "cup" don't. It gives its ids too."""
-    scores = np.tile([1.0, 0.5], (len(VOCABULARY), 1))
+    scores = np.tile([1.0, 0.99], (len(VOCABULARY), 1))
     scores[5] = [1, 1 - 1e-6]
     text = keras.Input((), dtype="string")
     ids = layer(text)
-    first = kerastok.Embedding(*scores.shape, weights=scores)(ids)[:, 1]
+    policy = getattr(request, "param", "float32")
+    first = kerastok.Embedding(*scores.shape, weights=scores, dtype=policy)(ids)[:, 1]
     return keras.Model(text, {"ids": ids, "scores": first, "label": keras.ops.argmax(first, -1)})
 
 
@@ -141,6 +146,18 @@ def check(classifier, monkeypatch):
     return run
 
 
+any_precision = pytest.mark.parametrize("classifier", ["float32", "mixed_bfloat16"], indirect=True)
+
+
+@any_precision
+def test_scores_must_be_those_of_float32_within_a_thousandth(check):
+    """In bfloat16, 0.99 is 0.988."""
+    assert check(b"cup", {"scores": np.float32([[1, 0.99]])})["scores"].largest == 0
+    with pytest.raises(ExportError, match="disagree on 'scores'"):
+        check(b"cup", {"scores": np.float32([[1, 0.9885]])})
+
+
+@any_precision
 def test_a_label_may_differ_only_at_a_near_tie(check):
     assert check(b"tea", {"label": np.int32([1])})["label"].agreement == 0.8
     with pytest.raises(ExportError, match=r"disagree on 'label', in 'predict' of \[b'cup'\]"):
@@ -154,7 +171,7 @@ def test_quantizing_may_move_scores_and_labels_but_never_ids(check):
         "Compared with Keras on 5 samples:",
         "  ids: 100.00% equal",
         "  label: 80.00% equal",
-        "  scores: moved by 0.075 on average and 0.5 at most; same top score in 80.00%",
+        "  scores: moved by 0.074 on average and 0.5 at most; same top score in 80.00%",
     ]
     with pytest.raises(ExportError, match="disagree on 'scores'"):
         check(b"cup", {"scores": moved["scores"]})

@@ -89,7 +89,7 @@ class Subclassed(keras.Model):
 
     def call(self, texts):
         found = self.tokenizer.encode(texts)
-        weights = keras.ops.cast(found["padding_mask"], "float32")[..., None]
+        weights = keras.ops.cast(found["padding_mask"], self.compute_dtype)[..., None]
         return keras.ops.sum(self.embedding(found["token_ids"]) * weights, axis=1)
 
 
@@ -357,6 +357,9 @@ def test_the_layer_that_made_an_op_is_told_from_its_namesake():
     [
         pytest.param("mixed_float16", attention, marks=pytest.mark.thorough),
         pytest.param("mixed_bfloat16", pooling, marks=pytest.mark.slow),
+        pytest.param("mixed_bfloat16", recurrent, marks=pytest.mark.slow),
+        pytest.param("mixed_float16", subclassed, marks=pytest.mark.slow),
+        pytest.param("bfloat16", pooling, marks=pytest.mark.slow),
     ],
 )
 def test_a_model_with_mixed_precision(policy, make, path):
@@ -365,7 +368,8 @@ def test_a_model_with_mixed_precision(policy, make, path):
         model = make()
     finally:
         keras.config.set_dtype_policy("float32")
-    kerastok.export_tflite(model, path)
+    report = kerastok.export_tflite(model, path)
+    assert report.outputs["predictions"].largest < 1e-4
     assert model.layers[-1].dtype_policy.name == policy
     plain = make()
     plain.set_weights(model.get_weights())
