@@ -11,7 +11,15 @@ import numpy as np
 
 from kerastok.compile import Compiled
 from kerastok.core import inputs, loading
-from kerastok.core.options import EngineName, HasOptions, Length, Options, checked_length
+from kerastok.core.inputs import on_flat_texts
+from kerastok.core.options import (
+    OPTION_NAMES,
+    EngineName,
+    HasOptions,
+    Length,
+    Options,
+    checked_length,
+)
 from kerastok.core.ragged import Axes, Ragged, last_splits, mask_of, nest, splits_of, with_mask
 from kerastok.core.streaming import DecodeStream
 from kerastok.core.view import TokenView
@@ -20,14 +28,12 @@ from kerastok.definition import Definition, TextSlot, WordPiece
 from kerastok.errors import check_choice, check_count
 from kerastok.formats import adjust, atomic, ktok
 from kerastok.kernel import Kernel
-from kerastok.kernel.layout import FIELDS, Layout, Truncation, Unit
+from kerastok.kernel.layout import FIELDS, SPAN_FIELDS, Layout, Truncation, Unit, checked_fields
 
 if TYPE_CHECKING:
     from kerastok.core.chat import ChatEncoder
     from kerastok.graph.eager import PortableKernel
 
-_KNOWN_FIELDS = frozenset(FIELDS)
-_OFFSETS = ("token_ids", "starts", "ends")
 ASK_FOR_MASK = (
     "Some rows end in the pad id, which is also the token {token!r}, and the ids have lost their "
     'mask. Pass mask=, as in encode(texts)["padding_mask"], or mask=True if they hold no padding.'
@@ -92,12 +98,7 @@ class Codec(Vocabulary, HasOptions):
         """
         options["sequence_length"] = sequence_length
         definition, options = loading.read(source, options, ["threads"])
-        return cls(
-            definition,
-            add_special_tokens=add_special_tokens,
-            engine=engine,
-            **options,
-        )
+        return cls(definition, add_special_tokens=add_special_tokens, engine=engine, **options)
 
     @classmethod
     def learn(
@@ -115,9 +116,11 @@ class Codec(Vocabulary, HasOptions):
         """
         from kerastok.core.learn import learn
 
-        names = {"threads", *(field.name for field in dataclasses.fields(Options))}
-        own = {name: options.pop(name) for name in names & options.keys()}
-        return cls(learn(like, data, vocabulary_size, verbose, options), **own)
+        # Wrong options are refused before the long work.
+        own = Options(**{name: options.pop(name) for name in OPTION_NAMES if name in options})
+        check_count("threads", threads := options.pop("threads", 0), 0)
+        definition = learn(like, data, vocabulary_size, verbose, options)
+        return cls(definition, threads=threads, **vars(own))
 
     @classmethod
     def from_bytes(cls, data: bytes, **options: Any) -> Self:
@@ -172,20 +175,20 @@ class Codec(Vocabulary, HasOptions):
     ) -> tuple[Any, ...]:
         """The ids, and where each starts and ends in its text, by "byte" or by "char"."""
         check_choice("unit", unit, get_args(Unit))
-        return self._rows(texts, _OFFSETS, unit, sequence_length)
+        return self._rows(texts, SPAN_FIELDS, unit, sequence_length)
 
     def _rows(
         self, texts: Any, fields: tuple[str, ...], unit: Unit | None, length: Length
     ) -> tuple[Any, ...]:
         if length is None and self.options.sequence_length is None:
-            batch, axes = _on_flat_texts(self._tokenize_flat, texts, None, unit)
+            batch, axes = on_flat_texts(self._tokenize_flat, texts, unit)
             columns = [batch.ids] if unit is None else [batch.ids, batch.starts, batch.ends]
             columns[0] = self._as_out_type(batch.ids)
             splits, mask = batch.row_splits, None
         else:
             wanted = (*fields, "padding_mask")
             layout = self.layout(sequence_length=length)
-            found, axes = _on_flat_texts(self._encode_flat, texts, None, layout, wanted, unit)
+            found, axes = on_flat_texts(self._encode_flat, texts, layout, wanted, unit)
             *columns, mask = (found[field].ravel() for field in wanted)
             splits = last_splits(found["padding_mask"].shape)
         if not axes:
@@ -219,39 +222,53 @@ class Codec(Vocabulary, HasOptions):
         """
         fields = checked_fields(fields, unit)
         layout = self.layout(pairs is not None, truncation, stride, sequence_length)
-        keeps_mask = self._pads_with_text and "token_ids" in fields
-        wanted = (*fields, "padding_mask") if keeps_mask else fields
-        if is_split_into_words:
-            found, axes = self._encode_words(texts, pairs, layout, wanted, unit)
-        else:
-            found, axes = _on_flat_texts(self._encode_flat, texts, pairs, layout, wanted, unit)
-        if len(axes) != 1 and stride is None:
-            found = {field: nest(rows, axes) for field, rows in found.items()}
-        if keeps_mask and isinstance(found["token_ids"], np.ndarray):
+        needs_mask = self._pads_with_text and "token_ids" in fields  # for `detokenize`
+        adds_mask = needs_mask and "padding_mask" not in fields
+        wanted = (*fields, "padding_mask") if adds_mask else fields
+        found = self.lay_out(texts, pairs, layout, wanted, unit, is_split_into_words)
+        if needs_mask and isinstance(found["token_ids"], np.ndarray):
             with_mask(found["token_ids"], found["padding_mask"])
         return {field: found[field] for field in fields}
+
+    def lay_out(
+        self,
+        texts: Any,
+        pairs: Any,
+        layout: Layout,
+        fields: tuple[str, ...],
+        unit: Unit,
+        is_split_into_words: bool,
+    ) -> dict[str, Any]:
+        """The work of `encode`, for a caller that has checked the arguments and keeps the mask."""
+        if is_split_into_words:
+            found, axes = self._encode_words(texts, pairs, layout, fields, unit)
+        else:
+            found, axes = on_flat_texts(self._encode_flat, texts, layout, fields, unit, pairs=pairs)
+        if len(axes) != 1 and layout.stride is None:
+            return {field: nest(rows, axes) for field, rows in found.items()}
+        return found
 
     def _encode_words(self, texts: Any, pairs: Any, *arguments: Any) -> tuple[Any, Axes]:
         words, axes = inputs.flat_texts(texts)
         pair_words, pair_axes = (None, axes) if pairs is None else inputs.flat_texts(pairs, "pairs")
         self.check_words(bool(axes and pair_axes))
-        _check_paired(axes[:-1], pair_axes[:-1])
+        inputs.check_paired(axes[:-1], pair_axes[:-1])
         splits, pair_splits = (last_splits(side).astype(np.int32) for side in (axes, pair_axes))
         both_splits = splits, None if pairs is None else pair_splits
-        return self._encode_flat(words, pair_words, *arguments, splits=both_splits), axes[:-1]
+        return self._encode_flat(words, *arguments, pairs=pair_words, splits=both_splits), axes[:-1]
 
-    def _tokenize_flat(self, texts: Any, no_pairs: None, unit: Unit | None) -> Any:
+    def _tokenize_flat(self, texts: Any, unit: Unit | None) -> Any:
         template = self.options.add_special_tokens
         return self.kernel.tokenize_texts(texts, template=template, unit=unit, threads=self.threads)
 
     def _encode_flat(
         self,
         texts: Any,
-        pairs: Any,
         layout: Layout,
         fields: Any,
         unit: Any,
         *,
+        pairs: Any = None,
         splits: Any = (None, None),
     ) -> dict[str, np.ndarray]:
         found = self.kernel.encode(texts, pairs, layout, fields, unit, splits, self.threads)
@@ -349,18 +366,7 @@ class Codec(Vocabulary, HasOptions):
     def _chat(self) -> "ChatEncoder":
         from kerastok.core.chat import ChatEncoder  # Jinja is slow to import
 
-        def make_codec(definition: Definition) -> Codec:
-            own = {
-                "add_special_tokens": False,
-                "sequence_length": None,
-                "split_special_tokens": None,
-            }
-            codec = Codec(definition, threads=self.threads, **vars(self.options) | own)
-            if self.options.token_out_type == "string":
-                codec.pieces = self.pieces
-            return codec
-
-        return ChatEncoder(self.definition, make_codec)
+        return ChatEncoder(self)
 
     # Ids to text
 
@@ -409,7 +415,7 @@ class Codec(Vocabulary, HasOptions):
         texts, axes = inputs.flat_texts(text, "text")
         if axes:
             raise TypeError("show takes one text, not a batch.")
-        batch = self._tokenize_flat(texts, None, "char")
+        batch = self._tokenize_flat(texts, "char")
         (shown,) = inputs.iterate_texts(texts)
         return TokenView(shown, batch.ids, batch.starts, batch.ends, self.pieces[batch.ids])
 
@@ -429,39 +435,3 @@ class Codec(Vocabulary, HasOptions):
             file.write(self.to_bytes())
         else:
             atomic.write_bytes(file, self.to_bytes())
-
-
-def _on_flat_texts(method: Any, texts: Any, pairs: Any, *arguments: Any) -> tuple[Any, Axes]:
-    """What `method` gives for the texts and pairs as flat lists, and the axes of their batch."""
-    # Looking at each text takes long in Python, so the commonest inputs are tried as they are.
-    try:
-        others = texts if pairs is None else pairs
-        if type(texts) is type(others) is list and len(texts) == len(others):
-            return method(texts, pairs, *arguments), (len(texts),)
-        if type(texts) is type(others) is str:
-            return method([texts], None if pairs is None else [pairs], *arguments), ()
-    except (TypeError, UnicodeEncodeError):
-        pass
-    texts, axes = inputs.flat_texts(texts)
-    if pairs is not None:
-        pairs, pair_axes = inputs.flat_texts(pairs, "pairs")
-        _check_paired(axes, pair_axes)
-    return method(texts, pairs, *arguments), axes
-
-
-def _check_paired(axes: Axes, pair_axes: Axes) -> None:
-    if len(axes) != len(pair_axes) or not all(map(np.array_equal, axes, pair_axes)):
-        raise ValueError(f"pairs must have the shape of texts, {axes}, not {pair_axes}.")
-
-
-def checked_fields(fields: Sequence[str], unit: Unit) -> tuple[str, ...]:
-    """
-    >>> checked_fields("starts", "byte")
-    ('starts',)
-    """
-    fields = (fields,) if isinstance(fields, str) else tuple(fields)
-    if unit not in ("char", "byte") or not _KNOWN_FIELDS.issuperset(fields):
-        check_choice("unit", unit, get_args(Unit))
-        for field in fields:
-            check_choice("Each of fields", field, FIELDS)
-    return fields

@@ -31,6 +31,34 @@ def flat_texts(texts: Any, name: str = "texts") -> tuple[Texts, Axes]:
     return [well_formed(item) for item in items], axes
 
 
+def on_flat_texts(method: Any, texts: Any, *arguments: Any, pairs: Any = None) -> tuple[Any, Axes]:
+    """What `method` gives for the texts, and any `pairs`, as flat lists; and the batch's axes."""
+    # Looking at each text takes long in Python, so the commonest inputs are tried as they are.
+    try:
+        if pairs is None:
+            if type(texts) is list:
+                return method(texts, *arguments), (len(texts),)
+            if type(texts) is str:
+                return method([texts], *arguments), ()
+        elif type(texts) is type(pairs) is list and len(texts) == len(pairs):
+            return method(texts, *arguments, pairs=pairs), (len(texts),)
+        elif type(texts) is type(pairs) is str:
+            return method([texts], *arguments, pairs=[pairs]), ()
+    except (TypeError, UnicodeEncodeError):
+        pass
+    texts, axes = flat_texts(texts)
+    if pairs is None:
+        return method(texts, *arguments), axes
+    pairs, pair_axes = flat_texts(pairs, "pairs")
+    check_paired(axes, pair_axes)
+    return method(texts, *arguments, pairs=pairs), axes
+
+
+def check_paired(axes: Axes, pair_axes: Axes) -> None:
+    if len(axes) != len(pair_axes) or not all(map(np.array_equal, axes, pair_axes)):
+        raise ValueError(f"pairs must have the shape of texts, {axes}, not {pair_axes}.")
+
+
 def well_formed(text: Any) -> Any:
     """A string with U+FFFD for each lone surrogate, which UTF-8 can't hold. Bytes stay."""
     return text if isinstance(text, bytes) or text.isascii() else _SURROGATE.sub("\ufffd", text)

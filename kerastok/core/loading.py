@@ -6,7 +6,7 @@ from typing import Any
 
 from kerastok import formats
 from kerastok.core.inputs import well_formed
-from kerastok.core.options import Options
+from kerastok.core.options import OPTION_NAMES
 from kerastok.definition import Definition
 from kerastok.formats import adjust, text_vectorization
 
@@ -19,7 +19,7 @@ def read(
     source: Any, options: dict[str, Any], own_options: Sequence[str]
 ) -> tuple[Definition, dict[str, Any]]:
     """The definition, and the options that are left: those of `Options`, and the caller's own."""
-    left = [*(field.name for field in dataclasses.fields(Options)), *own_options]
+    left = [*OPTION_NAMES, *own_options]
     known = [*left, *_MARKERS, *_CHANGES, *_READING]
     if unknown := options.keys() - known:
         raise TypeError(f"load takes no option {min(unknown)!r}. It takes {', '.join(known)}.")

@@ -2,7 +2,7 @@
 
 import functools
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Literal, get_args
 
 from kerastok import kernel, limits
@@ -70,6 +70,9 @@ class Options:
             raise RuntimeError(f'{_NO_KERNEL}. engine="auto" gives the same ids without it.')
         _announce_fallback()
         return False
+
+
+OPTION_NAMES = tuple(field.name for field in fields(Options))
 
 
 class HasOptions:

@@ -9,7 +9,7 @@ from kerastok.core.codec import Codec
 from kerastok.export.signature import Signature, Tensors
 from kerastok.graph.portable.arrays import ints
 from kerastok.graph.portable.failures import require
-from kerastok.kernel.layout import Unit
+from kerastok.kernel.layout import SPAN_FIELDS, Unit
 from kerastok.layers.graph_calls import GraphCalls
 
 DEFAULT_NAMES = ("tokenize", "tokenize_with_offsets", "detokenize")
@@ -17,7 +17,7 @@ NAMES = (*DEFAULT_NAMES, "tokenize_pair")
 
 _FIELDS = {
     "tokenize": ("token_ids",),
-    "tokenize_with_offsets": ("token_ids", "starts", "ends"),
+    "tokenize_with_offsets": SPAN_FIELDS,
     "tokenize_pair": ("token_ids", "segment_ids"),
 }
 _SPACE_TOKENS = 3  # the "▁" before a text, at worst as three byte tokens

@@ -1,7 +1,7 @@
 """The form of dense rows, as both engines are asked for it."""
 
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -15,6 +15,22 @@ UNITS = {None: 0, "byte": 1, "char": 2}  # as in src/api.h
 MODEL_FIELDS = ("token_ids", "padding_mask", "segment_ids")
 OFFSET_FIELDS = ("starts", "ends", "word_ids")
 FIELDS = (*MODEL_FIELDS, *OFFSET_FIELDS, "sequence_ids", "sample_index")
+SPAN_FIELDS = ("token_ids", "starts", "ends")  # what `tokenize_with_offsets` gives
+_KNOWN_FIELDS = frozenset(FIELDS)
+
+
+def checked_fields(fields: Sequence[str], unit: Unit) -> tuple[str, ...]:
+    """
+    >>> checked_fields("starts", "byte")
+    ('starts',)
+    """
+    fields = (fields,) if isinstance(fields, str) else tuple(fields)
+    if not (fields and unit in ("char", "byte") and _KNOWN_FIELDS.issuperset(fields)):
+        check_choice("unit", unit, get_args(Unit))
+        for field in fields:
+            check_choice("Each of fields", field, FIELDS)
+        raise ValueError(f"fields must name at least one of {', '.join(FIELDS)}.")
+    return fields
 
 
 @dataclass(frozen=True)

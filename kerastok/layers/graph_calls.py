@@ -52,12 +52,12 @@ class GraphCalls:
         return {field: shapes.dense_like(samples[0], rows) for field, rows in found.items()}
 
     def detokenize(self, codec: Codec, ids: Any, skip_special_tokens: bool, mask: Any) -> Any:
-        rows, flat, row_splits = self.kept_ids(codec, ids, mask)
+        rows, flat, row_splits = self._kept_ids(codec, ids, mask)
         width = ids.shape[-1] if ids.shape.rank else 1
         texts = self.engines.detokenize(flat, row_splits, skip_special_tokens, width)
         return shapes.dense_like(rows, texts)
 
-    def kept_ids(self, codec: Codec, ids: Any, mask: Any) -> tuple[Any, tf.Tensor, tf.Tensor]:
+    def _kept_ids(self, codec: Codec, ids: Any, mask: Any) -> tuple[Any, tf.Tensor, tf.Tensor]:
         """A tensor with the shape of the rows, and their ids without padding, with row splits."""
         rows, row_splits = shapes.split_last_axis(ids)
         flat = shapes.flatten(ids)

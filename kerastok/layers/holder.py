@@ -12,12 +12,11 @@ import keras
 import tensorflow as tf
 
 from kerastok.core.codec import Codec
-from kerastok.core.options import HasOptions, Length, Options
+from kerastok.core.options import OPTION_NAMES, HasOptions, Length, Options
 from kerastok.definition import Definition
 from kerastok.errors import TokenizerError
 from kerastok.formats import adjust, ktok
 
-_OPTIONS = [field.name for field in dataclasses.fields(Options)]
 _CHANGES = "changes.json"
 
 
@@ -35,7 +34,7 @@ class CodecLayer(HasOptions, keras.layers.Layer):
     """Without a definition, it waits for `_define`."""
 
     def __init__(self, definition: Definition | None, dtype: Any = None, **kwargs: Any) -> None:
-        options = {name: kwargs.pop(name) for name in _OPTIONS if name in kwargs}
+        options = {name: kwargs.pop(name) for name in OPTION_NAMES if name in kwargs}
         out_type = dtype or options.get("token_out_type") or "int32"
         options["token_out_type"] = (
             out_type if isinstance(out_type, str) else tf.as_dtype(out_type).name

@@ -5,17 +5,17 @@ import numbers
 import os
 import random
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from kerastok.core.codec import checked_fields
 from kerastok.core.ragged import Ragged
 from kerastok.definition import TextSlot
 from kerastok.errors import check_count
 from kerastok.graph import native
-from kerastok.kernel.layout import MODEL_FIELDS
+from kerastok.kernel.layout import MODEL_FIELDS, checked_fields
 from kerastok.kernel.masking import MILLION, Recipe
 from kerastok.layers import tensors
 from kerastok.layers.tokenizer import Tokenizer
@@ -140,8 +140,14 @@ class MaskedLM:
     @functools.cached_property
     def _graph_seed(self) -> tf.Variable:
         # A seeded random op would not do: tf.data starts it over in each epoch.
-        with tf.init_scope(), tf.device("CPU"):
-            return tf.Variable(self._seed, dtype=tf.int64, trainable=False)
+        def make() -> tf.Variable:
+            with tf.device("CPU"):
+                return tf.Variable(self._seed, dtype=tf.int64, trainable=False)
+
+        # A function may make variables only in its first trace, even under `tf.init_scope`, and a
+        # MaskedLM that is made inside it is new in each. Another thread is outside any trace.
+        with ThreadPoolExecutor(1) as outside:
+            return outside.submit(make).result()
 
 
 def _recipe_of(tokenizer: Tokenizer, mask_rate: float) -> Recipe:

@@ -10,12 +10,19 @@ import numpy as np
 import tensorflow as tf
 
 from kerastok.core import inputs, loading
-from kerastok.core.codec import Codec, checked_fields
+from kerastok.core.codec import Codec
 from kerastok.core.options import EngineName, Length, checked_length
 from kerastok.definition import Definition, WordPiece
 from kerastok.errors import check_choice
 from kerastok.formats import ktok
-from kerastok.kernel.layout import FIELDS, MODEL_FIELDS, Truncation, Unit
+from kerastok.kernel.layout import (
+    FIELDS,
+    MODEL_FIELDS,
+    SPAN_FIELDS,
+    Truncation,
+    Unit,
+    checked_fields,
+)
 from kerastok.layers import keras_internals, symbolic, tensors
 from kerastok.layers.graph_calls import GraphCalls
 from kerastok.layers.holder import CodecLayer
@@ -24,7 +31,6 @@ from kerastok.registration import PACKAGE
 
 # AutoGraph would spend seconds rewriting the engines, which have no Python flow on tensors.
 _untouched = tf.autograph.experimental.do_not_convert
-_OFFSETS = ("token_ids", "starts", "ends")
 
 
 def load(
@@ -42,12 +48,7 @@ def load(
     """
     options["sequence_length"] = sequence_length
     definition, options = loading.read(source, options, ["name", "dtype", "trainable"])
-    return Tokenizer(
-        definition,
-        add_special_tokens=add_special_tokens,
-        engine=engine,
-        **options,
-    )
+    return Tokenizer(definition, add_special_tokens=add_special_tokens, engine=engine, **options)
 
 
 @keras.saving.register_keras_serializable(PACKAGE)
@@ -89,7 +90,7 @@ class Tokenizer(CodecLayer):
     def tokenize(self, texts: Any, sequence_length: Length = None) -> Any:
         """The ids, on a new last axis: ragged, or dense with a mask if there is a length."""
         if isinstance(texts, keras.KerasTensor):
-            return self(texts, squeeze=False, **_given(sequence_length=sequence_length))
+            return self(texts, squeeze=False, sequence_length=sequence_length)
         return self._tokenize(texts, sequence_length)
 
     def _tokenize(self, texts: Any, length: Length) -> Any:
@@ -103,8 +104,10 @@ class Tokenizer(CodecLayer):
     ) -> tuple[Any, ...]:
         """The ids, and where each starts and ends in its text, by "byte" or by "char"."""
         if sequence_length is not None or self.sequence_length is not None:
-            found = self.encode(texts, unit=unit, fields=_OFFSETS, sequence_length=sequence_length)
-            return tuple(found[field] for field in _OFFSETS)
+            found = self.encode(
+                texts, unit=unit, fields=SPAN_FIELDS, sequence_length=sequence_length
+            )
+            return tuple(found[field] for field in SPAN_FIELDS)
         if isinstance(texts, keras.KerasTensor):
             raise ValueError("Inside a model, offsets need a sequence_length.")
         check_choice("unit", unit, get_args(Unit))
@@ -146,11 +149,17 @@ class Tokenizer(CodecLayer):
         """Dense rows by the model's template, as tensors. `Codec.encode` has the arguments."""
         fields = checked_fields(fields, unit)
         if isinstance(texts, keras.KerasTensor):
-            options = {"truncation": truncation, "stride": stride, "unit": unit}
-            options |= _given(
-                is_split_into_words=is_split_into_words, sequence_length=sequence_length
+            return self(
+                texts,
+                pairs,
+                fields=fields,
+                squeeze=False,
+                truncation=truncation,
+                stride=stride,
+                unit=unit,
+                is_split_into_words=is_split_into_words,
+                sequence_length=sequence_length,
             )
-            return self(texts, pairs, fields=fields, squeeze=False, **options)
         return self._encode(
             texts, pairs, fields, sequence_length, truncation, stride, unit, is_split_into_words
         )
@@ -167,26 +176,18 @@ class Tokenizer(CodecLayer):
         words: bool = False,
     ) -> dict[str, Any]:
         wanted = fields if "padding_mask" in fields else (*fields, "padding_mask")
-        if tensors.needs_ops(texts, pairs):
-            codec, graph = self._for_ops()
-            layout = codec.layout(pairs is not None, truncation, stride, length)
+        codec, graph = self._for_ops() if tensors.needs_ops(texts, pairs) else (self.codec, None)
+        layout = codec.layout(pairs is not None, truncation, stride, length)
+        if graph is None:
+            texts, pairs = tensors.host_texts(texts), tensors.host_texts(pairs, "pairs")
+            found = codec.lay_out(texts, pairs, layout, wanted, unit, words)
+        else:
             sides = [self._as_texts(texts)]
             sides += [] if pairs is None else [self._as_texts(pairs, "pairs")]
             found = graph.encode(codec, sides, layout, wanted, unit, words)
-        else:
-            found = self.codec.encode(
-                tensors.host_texts(texts),
-                tensors.host_texts(pairs, "pairs"),
-                truncation,
-                stride,
-                unit=unit,
-                is_split_into_words=words,
-                fields=wanted,
-                sequence_length=length,
-            )
         for name, rows in found.items():
             found[name] = (
-                self._as_offsets(rows) if name in _OFFSETS[1:] else tensors.to_backend(rows)
+                self._as_offsets(rows) if name in ("starts", "ends") else tensors.to_backend(rows)
             )
         for name in symbolic.MASKED_FIELDS:
             if name in found:
@@ -313,6 +314,11 @@ class Tokenizer(CodecLayer):
         options.pop("training", None)
         shape = symbolic.sample_shape(texts, squeeze, options)
         length = checked_length(sequence_length) or self.sequence_length
+        if self._codec is not None:  # refuses now what the model's first call would
+            truncation, stride = options.get("truncation", "longest_first"), options.get("stride")
+            self._codec.layout(pairs is not None, truncation, stride, length)
+            if options.get("is_split_into_words"):
+                self._codec.check_words(bool(texts.shape))
         only_ids = pairs is None and fields is None and not options
         if only_ids and length is None:
             return keras.KerasTensor((*shape, None), self.token_out_type, ragged=bool(shape))
@@ -321,7 +327,7 @@ class Tokenizer(CodecLayer):
             shape,
             length if isinstance(length, int) else None,
             texts.ragged,
-            dict(zip(_OFFSETS, [self.token_out_type, *[self._offset_type] * 2], strict=True)),
+            dict(zip(SPAN_FIELDS, [self.token_out_type, *[self._offset_type] * 2], strict=True)),
         )
         return found["token_ids"] if only_ids else found
 
@@ -339,7 +345,3 @@ class Tokenizer(CodecLayer):
         # Keras counts on this for every call of a layer, and a pair has more outputs than a text.
         widest = max(keras_internals.symbolic_outputs(self), key=len, default=[])
         return widest if len(widest) > 1 else super().output
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value not in (None, False)}

@@ -261,3 +261,22 @@ def test_a_table_is_refused():
     pandas = pytest.importorskip("pandas")
     with pytest.raises(TypeError, match="Pass its column"):
         kerastok.BertTokenizer().adapt(pandas.DataFrame({"text": LINES}), 100)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (
+            {"prefix": "query: "},
+            r"no option 'prefix' .* Codec\.load\(learned\.to_bytes\(\), prefix",
+        ),
+        ({"lowercase": True}, "no option 'lowercase' with like='gpt2'. It takes add_prefix_space"),
+        ({"sequence_length": 0}, "sequence_length must be"),
+        ({"threads": -1}, "threads must be"),
+    ],
+)
+def test_wrong_options_are_refused_before_any_text_is_read(options, message):
+    texts = iter(["tea"])
+    with pytest.raises((TypeError, ValueError), match=message):
+        kerastok.Codec.learn(texts, 260, **options)
+    assert list(texts) == ["tea"]

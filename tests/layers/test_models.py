@@ -178,3 +178,26 @@ def test_a_concrete_function_has_only_the_texts_as_argument():
 def test_a_dataset_of_triples_gets_the_remedy():
     with pytest.raises(TypeError, match="lambda text, label"):
         tf.data.Dataset.from_tensors(("tea", "cup", 1)).map(layer("gpt2"))
+
+
+@pytest.mark.parametrize(
+    ("method", "options", "message"),
+    [
+        *[
+            (method, {"sequence_length": length}, "sequence_length must be")
+            for method in ("__call__", "tokenize", "tokenize_with_offsets", "encode")
+            for length in (0, False, "")
+        ],
+        ("tokenize", {"sequence_length": 1}, "can't hold the 2 tokens"),
+        ("encode", {"fields": []}, "at least one"),
+        ("encode", {"stride": False}, "stride must be"),
+        ("encode", {"stride": 6}, "must be less than the 6"),
+        ("encode", {"truncation": ""}, "truncation must be"),
+        ("encode", {"is_split_into_words": True}, "add_prefix_space"),
+    ],
+)
+def test_a_symbolic_call_refuses_what_an_eager_one_does(method, options, message):
+    call = getattr(layer("roberta", sequence_length=8), method)
+    for texts in (["tea"], keras.Input((), dtype="string")):
+        with pytest.raises(ValueError, match=message):
+            call(texts, **options)

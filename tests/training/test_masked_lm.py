@@ -1,3 +1,4 @@
+import gc
 import multiprocessing
 import pickle
 
@@ -109,6 +110,15 @@ def test_a_seed_gives_one_series_that_is_new_in_each_epoch(engine):
     eager = masker(engine="native")
     assert [listed(eager(TEXTS)) for _ in range(3)] == epochs
     assert listed(masker(8, "native")(TEXTS)) not in epochs
+
+
+def test_it_may_be_made_inside_the_function_that_is_mapped():
+    tokenizer = layer("bert", sequence_length=40)
+    dataset = in_dataset(lambda texts: kerastok.MaskedLM(tokenizer, 0.3, True, 7)(texts), TEXTS)
+    gc.collect()
+    eager = kerastok.MaskedLM(tokenizer, 0.3, True, 7)
+    for _ in range(2):
+        assert listed(dataset.get_single_element()) == listed(eager(TEXTS))
 
 
 def test_keras_sets_the_default_seed():

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -62,13 +61,11 @@ class RowsWithoutMask(dict[str, Any]):
 
 
 class ChatEncoder:
-    """`make_codec` gives a Codec of a definition, which adds no tokens around a text."""
-
-    def __init__(self, definition: Definition, make_codec: Callable[[Definition], "Codec"]) -> None:
+    def __init__(self, codec: "Codec") -> None:
+        self._codec, definition = codec, codec.definition
         self._definition = dataclasses.replace(
             adjust.with_special_tokens_matched(definition), prefix=""
         )
-        self._make_codec = make_codec
         self._sources = dict(definition.chat_templates)
         self._marks = marks = Marks(self._definition)
         end = marks.tokens.get(definition.end_token_id)  # type: ignore[arg-type]
@@ -78,11 +75,20 @@ class ChatEncoder:
 
     @functools.cached_property
     def _twin(self) -> "Codec":
-        return self._make_codec(self._marks.twin())
+        return self._bare_codec(self._marks.twin())
 
     @functools.cached_property
     def _matching(self) -> "Codec":
-        return self._make_codec(self._definition)
+        return self._bare_codec(self._definition)
+
+    def _bare_codec(self, definition: Definition) -> "Codec":
+        """With the user's options, but it adds no tokens around a text."""
+        own = {"add_special_tokens": False, "sequence_length": None, "split_special_tokens": None}
+        codec = self._codec
+        bare = type(codec)(definition, threads=codec.threads, **vars(codec.options) | own)
+        if codec.token_out_type == "string":
+            bare.pieces = codec.pieces  # the twin's have marks in them
+        return bare
 
     def encode(
         self,

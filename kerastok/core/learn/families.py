@@ -1,5 +1,6 @@
 """Learns a whole definition, like that of one of the named layers."""
 
+import inspect
 from typing import Any
 
 from kerastok.core.inputs import iterate_texts
@@ -28,6 +29,7 @@ def learn(like: str, data: Any, size: int, verbose: bool, options: dict[str, Any
     """
     check_choice("like", like, [*_BYTE_PAIR, *_WORD_PIECE])
     check_count("vocabulary_size", size, 1)
+    _check_options(like, options)
     if isinstance(data, str | bytes):
         raise TypeError(
             "data must be a collection of texts, not one string. For a file, pass its lines."
@@ -44,6 +46,17 @@ def learn(like: str, data: Any, size: int, verbose: bool, options: dict[str, Any
     steps, prefix = (empty.normalizer, empty.splitter), empty.model.prefix
     tokens = learn_wordpiece(*given, *steps, prefix, verbose, added_tokens=empty.added_tokens)
     return _WORD_PIECE[like](tokens, **options)
+
+
+def _check_options(like: str, options: dict[str, Any]) -> None:
+    parameters = inspect.signature((_BYTE_PAIR | _WORD_PIECE)[like]).parameters.values()
+    known = [one.name for one in parameters if one.kind is one.KEYWORD_ONLY]
+    if unknown := options.keys() - known:
+        raise TypeError(
+            f"learn takes no option {min(unknown)!r} with like={like!r}. It takes "
+            f"{', '.join(known)}, and those of every tokenizer, such as sequence_length. For those "
+            "of load, such as prefix, load the result: Codec.load(learned.to_bytes(), prefix=...)."
+        )
 
 
 def _reserved_tokens(like: str, options: dict[str, Any]) -> list[str]:
