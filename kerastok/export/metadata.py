@@ -13,6 +13,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 import flatbuffers
+import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from flatbuffers.table import Table
 
@@ -63,6 +64,18 @@ class Interface(NamedTuple):
     outputs: list[Port]
 
 
+class _AligningBuilder(flatbuffers.Builder):
+    """Starts each buffer at a multiple of 16, as the schema asks and its Python classes neglect.
+
+    LiteRT reads weights where they lie in the file. It copies, with a warning, any that it can't.
+    """
+
+    def CreateNumpyVector(self, values: np.ndarray) -> int:
+        if values.dtype == np.uint8:
+            self.Prep(16, values.size)
+        return super().CreateNumpyVector(values)
+
+
 def with_notes(content: bytes, name: str, notes: Mapping[str, Notes]) -> bytes:
     """The file, with notes on each of its signatures."""
     model = schema.ModelT.InitFromPackedBuf(content)
@@ -101,10 +114,11 @@ def with_notes(content: bytes, name: str, notes: Mapping[str, Notes]) -> bytes:
     builder = flatbuffers.Builder()
     builder.Finish(_build(builder, root), b"M001")
     buffer, entry = schema.BufferT(), schema.MetadataT()
-    buffer.data, entry.name, entry.buffer = builder.Output(), _BUFFER_NAME, len(model.buffers)
+    buffer.data = np.frombuffer(builder.Output(), np.uint8)
+    entry.name, entry.buffer = _BUFFER_NAME, len(model.buffers)
     model.buffers.append(buffer)
     model.metadata = [*(model.metadata or ()), entry]
-    builder = flatbuffers.Builder(len(content) + len(buffer.data) + 1024)
+    builder = _AligningBuilder(len(content) + len(buffer.data) + 1024)
     builder.Finish(model.Pack(builder), b"TFL3")
 
     packed = io.BytesIO(builder.Output())

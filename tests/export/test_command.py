@@ -7,6 +7,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from ai_edge_litert import schema_py_generated as schema
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -25,6 +26,8 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.mark.thorough
 def test_a_tokenizer_is_written_with_one_line_of_output(folder, capfd):
+    tf.config.list_physical_devices()  # TensorFlow logs its first search for a GPU
+    capfd.readouterr()
     flags = "--max-bytes 16 --signature tokenize --sequence-length 4 --no-special-tokens"
     assert main(["export", "vocab.txt", "thé.tflite", *flags.split()]) == 0
     path = folder / "thé.tflite"
@@ -65,6 +68,13 @@ def test_a_saved_model(classifier):
 def test_labels_are_a_zip_archive_at_the_end(classifier):
     with zipfile.ZipFile(classifier[1]) as archive:
         assert archive.read("labels.txt").decode() == "thé\ncoffee\x1b[2J\n"
+
+
+def test_weights_are_aligned_so_that_litert_need_not_copy_them(classifier):
+    content = classifier[1].read_bytes()
+    start = np.frombuffer(content, np.uint8).ctypes.data
+    buffers = [buffer.data for buffer in schema.ModelT.InitFromPackedBuf(content).buffers]
+    assert {(data.ctypes.data - start) % 16 for data in buffers if data is not None} == {0}
 
 
 def test_inspect_shows_what_a_file_takes_and_gives(classifier, capsys):
