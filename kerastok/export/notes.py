@@ -47,7 +47,10 @@ def on(case: Case, labels: Labels | None) -> Notes:
 def _by_output(labels: Labels, outputs: Arrays) -> dict[str, list[str]]:
     if isinstance(labels, Mapping):
         if strays := [name for name in labels if name not in outputs]:
-            raise ValueError(f"labels names {strays[0]!r}, but the outputs are {list(outputs)}.")
+            raise ValueError(
+                f"labels names {strays[0]!r}, but the outputs are {list(outputs)}. Pass a list of "
+                "the class names in the order of their indexes, or a dict of such lists by output."
+            )
         return {name: _names(names) for name, names in labels.items()}
     names = _names(labels)
     scores = [

@@ -186,6 +186,7 @@ def test_quantizing_may_move_scores_and_labels_but_never_ids(check):
         ({"scores": ["a", "b", "c"]}, "3 names, but the output 'scores' has 2 scores"),
         ({"ids": ["a"]}, "gives the index"),
         ({"score": ["a", "b"]}, "labels names 'score'"),
+        ({0: "a", 1: "b"}, "labels names 0, .* Pass a list"),
         (["a", "b\nc"], "one line of text"),
         ([0, 1], "one line of text, not 0"),
     ],

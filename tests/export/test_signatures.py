@@ -138,6 +138,11 @@ def test_a_text_past_max_bytes_is_an_error(fixed):
     assert isinstance(found, str)
 
 
+def test_the_interpreter_names_the_size_of_a_text_that_is_not_max_bytes(fixed):
+    long, short = call_on_texts(fixed, "tokenize", ["tea cup tea", "tea"])
+    assert "Given shapes, [11], [8]" in long and "Given shapes, [3], [8]" in short
+
+
 def test_fixed_detokenize_has_room_for_the_longest_tokens(fixed):
     inputs = [
         {"token_ids": ids(*[4] * 13), "padding_mask": ids(*[1] * 13)},
