@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kerastok.core.ragged import Ragged, splits_of
 from kerastok.dataset.sources import plain_type
 from kerastok.dataset.tokenizer import Encoder
 
@@ -66,8 +67,8 @@ def made_ids(prefix: str, first_row: int, count: int) -> pa.Array:
 
 def tokenize_table(
     table: pa.Table, columns: Columns, id_type: pa.DataType, encoder: Encoder, chunk_size: int
-) -> pa.Table:
-    """The output's rows for `table`, without the documents that give no tokens."""
+) -> tuple[Ragged, pa.Table]:
+    """The output's tokens and its other columns, without the documents that give no tokens."""
     texts = as_texts(table[columns.content], columns.none_substitute)
     lengths = pc.utf8_length(texts).to_numpy()
     rows = np.flatnonzero(lengths)
@@ -82,10 +83,9 @@ def tokenize_table(
     ids = np.concatenate([np.empty(0, np.int64), *(ids for ids, _ in parts)])
     counts = np.concatenate([np.empty(0, np.int64), *(counts for _, counts in parts)])
     kept = np.flatnonzero(counts)
-    splits = pa.array(np.append(0, counts[kept].cumsum()), pa.int32())
-    tokens = pa.ListArray.from_arrays(splits, ids)
-    arrays = [tokens, names.take(kept), lengths[rows[kept]], counts[kept]]
-    return pa.Table.from_arrays(arrays, schema=columns.output_schema(names.type))
+    arrays = [names.take(kept), lengths[rows[kept]], counts[kept]]
+    others = pa.Table.from_arrays(arrays, schema=columns.output_schema(names.type).remove(0))
+    return Ragged(ids, splits_of(counts[kept])), others
 
 
 def as_texts(column: pa.ChunkedArray, none_substitute: str) -> pa.LargeStringArray:

@@ -32,7 +32,7 @@ class Pool(ThreadPoolExecutor):
 
 
 class _Part(NamedTuple):
-    data: pa.Buffer | None
+    group: parquet.RowGroup | None
     totals: dict[str, int]
     share: float
 
@@ -80,8 +80,8 @@ class FileJob:
                 with self.output.create(output_name(name)) as sink:
                     writer = parquet.Writer(sink)
                     for part in self._parts(source, settings["id_prefix"], id_type, pool):
-                        if part.data is not None:
-                            writer.append(part.data)
+                        if part.group:
+                            writer.append(part.group)
                         totals.update(part.totals)
                         report(part.share, totals["num_tokens"])
                     fields: dict[str, Any] = settings | totals
@@ -143,10 +143,10 @@ class FileJob:
 
     def _part(self, table: pa.Table, share: float, id_type: pa.DataType) -> _Part:
         encoder = self.tokenizer.encode
-        result = tokenize_table(table, self.columns, id_type, encoder, self.chunk_size)
-        sums = (int(result[name].to_numpy().sum()) for name in ("token_count", "document_length"))
-        totals = dict(zip(_TOTALS, [len(table), len(result), *sums], strict=True))
-        return _Part(parquet.encode(result) if len(result) else None, totals, share)
+        tokens, others = tokenize_table(table, self.columns, id_type, encoder, self.chunk_size)
+        sums = (int(others[name].to_numpy().sum()) for name in ("token_count", "document_length"))
+        totals = dict(zip(_TOTALS, [len(table), len(tokens), *sums], strict=True))
+        return _Part(parquet.encode(tokens, others) if len(tokens) else None, totals, share)
 
 
 # FileJob.check or FileJob.tokenize.

@@ -1,4 +1,4 @@
-"""The part of Thrift's compact protocol that a Parquet footer uses.
+"""The part of Thrift's compact protocol that Parquet's footers and page headers use.
 
 It only reads footers that pyarrow has just written, never a user's bytes.
 """
@@ -56,25 +56,27 @@ def _read(stream: io.BytesIO, kind: int) -> Any:
     return stream.read({TRUE: 1, FALSE: 1, BYTE: 1, DOUBLE: 8}[kind])
 
 
-def _write_varint(out: bytearray, value: int) -> None:
+def varint(value: int) -> bytearray:
+    out = bytearray()
     while value > 0x7F:
         out.append(value & 0x7F | 0x80)
         value >>= 7
     out.append(value)
+    return out
 
 
 def _write(out: bytearray, kind: int, value: Any) -> None:
     if kind == BINARY:
-        _write_varint(out, len(value))
+        out += varint(len(value))
     if isinstance(value, bytes):
         out += value
     elif kind in (I16, I32, I64):
-        _write_varint(out, (value << 1) ^ (value >> 63))
+        out += varint((value << 1) ^ (value >> 63))
     elif kind == LIST:
         item, items = value
         out.append(min(len(items), 15) << 4 | item)
         if len(items) >= 15:
-            _write_varint(out, len(items))
+            out += varint(len(items))
         for each in items:
             _write(out, item, each)
     elif kind == STRUCT:

@@ -54,6 +54,14 @@ def to_dlpack(array: np.ndarray) -> Any:
     return module().to_dlpack(np.ascontiguousarray(array))
 
 
+def look_up(table: np.ndarray, indices: np.ndarray, out: np.ndarray) -> None:
+    """`table.take`, for int32 items. NumPy would first copy 16-bit indices into 64-bit ones."""
+    if indices.dtype == "<u2" and available():
+        module().look_up(table, indices, out)
+    else:
+        table.take(indices, out=out, mode="clip")
+
+
 class Program:
     """Tables that the kernel holds open. An op given `data` shares them and their caches."""
 

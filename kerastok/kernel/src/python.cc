@@ -4,6 +4,7 @@
 #include <Python.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <memory>
@@ -83,8 +84,8 @@ struct Output {
 template <class T>
 class Array {
  public:
-  explicit Array(PyObject* object) {
-    if (PyObject_GetBuffer(object, &view_, PyBUF_SIMPLE)) throw PythonError();
+  explicit Array(PyObject* object, int flags = PyBUF_SIMPLE) {
+    if (PyObject_GetBuffer(object, &view_, flags)) throw PythonError();
   }
   Array(const Array&) = delete;
   ~Array() { PyBuffer_Release(&view_); }
@@ -314,6 +315,24 @@ Object to_dlpack(PyObject* array) {
   }));
 }
 
+// look_up(int32 table, uint16 indices, int32 out). An index past the table gives its last item.
+Object look_up(PyObject* arguments) {
+  PyObject *table_object, *indices_object, *out_object;
+  if (!PyArg_ParseTuple(arguments, "OOO", &table_object, &indices_object, &out_object))
+    throw PythonError();
+  Array<int32_t> table(table_object), out(out_object, PyBUF_WRITABLE);
+  Array<uint8_t> indices(indices_object);  // as bytes, since they need not be aligned
+  if (!table.size() || indices.size() != 2 * out.size())
+    fail(PyExc_ValueError, "The table is empty, or the indices don't fit the output.");
+  without_gil([items = table.data(), last = size_t(table.size() - 1), from = indices.data(),
+               to = const_cast<int32_t*>(out.data()), count = out.size()](char*) {
+    for (int64_t at = 0; at < count; ++at)
+      to[at] = items[std::min<size_t>(from[2 * at] | from[2 * at + 1] << 8, last)];
+    return true;
+  });
+  return own(Py_NewRef(Py_None));
+}
+
 // mask(is_plain, mask_id, per_million, ids, padding_mask, word_ids, rows, length, seed)
 //   -> (ids, positions, labels, weights)
 Object mask(PyObject* arguments) {
@@ -366,6 +385,7 @@ PyMethodDef methods[] = {
     {"learn_seams", exposed<learn_seams>, METH_VARARGS, nullptr},
     {"detokenize", exposed<detokenize>, METH_VARARGS, nullptr},
     {"to_dlpack", exposed<to_dlpack>, METH_O, nullptr},
+    {"look_up", exposed<look_up>, METH_VARARGS, nullptr},
     {"mask", exposed<mask>, METH_VARARGS, nullptr},
     {},
 };
