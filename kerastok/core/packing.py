@@ -4,9 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kerastok.core import recycling
+
 # Which blocks to take, by their numbers. A slice copies nothing.
 Order = np.ndarray | slice
 ALL = slice(None)
+_IDS_AT_ONCE = 1 << 18  # `repeat` makes a new array, and a small one costs no page faults
 
 
 class Stream(NamedTuple):
@@ -41,12 +44,14 @@ def blocks(stream: Stream, length: int, targets: bool, order: Order = ALL) -> An
     ([[2, 3, 0, 5], [0, 7, 8, 9]], [[1, 1, 0, 1], [0, 1, 1, 1]])
     """
     ids, is_last = (cut(vector, length, order) for vector in stream)
-    fields = {"token_ids": ids, **_numbering(is_last)}
+    lasts = np.flatnonzero(is_last)
+    fields = {"token_ids": ids, **_numbering(lasts, *ids.shape)}
     if not targets:
         return fields
-    following = next_ids(stream.ids, ids, order)
-    following.ravel()[np.flatnonzero(is_last)] = 0
-    return fields, following, (~is_last).astype(np.float32)
+    following, weights = next_ids(stream.ids, ids, order), recycling.empty(ids.shape, np.float32)
+    weights.fill(1)
+    following.ravel()[lasts] = weights.ravel()[lasts] = 0
+    return fields, following, weights
 
 
 def cut(vector: np.ndarray, length: int, order: Order = ALL) -> np.ndarray:
@@ -54,7 +59,11 @@ def cut(vector: np.ndarray, length: int, order: Order = ALL) -> np.ndarray:
     >>> cut(np.arange(7), 2, np.array([2, 0])).tolist()
     [[4, 5], [0, 1]]
     """
-    return vector[: len(vector) // length * length].reshape(-1, length)[order]
+    rows = vector[: len(vector) // length * length].reshape(-1, length)
+    if isinstance(order, slice):
+        return rows[order]
+    # In its default mode, `take` would fill a temporary array first.
+    return rows.take(order, 0, recycling.empty((len(order), length), rows.dtype), mode="clip")
 
 
 def next_ids(vector: np.ndarray, rows: np.ndarray, order: Order = ALL) -> np.ndarray:
@@ -64,23 +73,26 @@ def next_ids(vector: np.ndarray, rows: np.ndarray, order: Order = ALL) -> np.nda
     [[3, 4]]
     """
     numbers = np.arange(len(vector) // rows.shape[1])[order] if isinstance(order, slice) else order
-    following = np.empty(rows.shape, rows.dtype)
+    following = recycling.empty(rows.shape, rows.dtype)
     following.ravel()[:-1] = rows.ravel()[1:]
     following[:, -1] = vector.take((numbers + 1) * rows.shape[1], mode="clip")
     return following
 
 
-def _numbering(is_last: np.ndarray) -> dict[str, np.ndarray]:
+def _numbering(lasts: np.ndarray, count: int, length: int) -> dict[str, np.ndarray]:
     """Works on runs, the parts of documents that lie in one block: they are few beside the ids."""
-    length = is_last.shape[1]
-    is_first = np.empty(is_last.shape, bool)
-    is_first.ravel()[1:] = is_last.ravel()[:-1]
-    is_first[:, 0] = True
-    starts = np.flatnonzero(is_first)
-    sizes = np.diff(starts, append=is_first.size)
-    columns = (starts % length).astype(np.int32)
-    positions = columns.repeat(sizes).reshape(is_last.shape)
-    np.subtract(np.arange(length, dtype=np.int32), positions, out=positions)
-    first_run_of_block = np.flatnonzero(columns == 0)[starts // length]
-    documents = (np.arange(len(starts)) - first_run_of_block).astype(np.int32)
-    return {"position_ids": positions, "document_ids": documents.repeat(sizes).reshape(-1, length)}
+    block_starts = np.arange(count + 1) * length
+    starts = np.sort(np.concatenate([block_starts, lasts[(lasts + 1) % length > 0] + 1]))
+    sizes, columns = np.diff(starts), (starts % length).astype(np.int32)
+    first_runs = np.flatnonzero(columns == 0)
+    numbers = (np.arange(len(sizes)) - first_runs[:-1].repeat(np.diff(first_runs))).astype(np.int32)
+    positions, documents = (recycling.empty((count, length), np.int32) for _ in range(2))
+    step, counting = 1 + _IDS_AT_ONCE // length, np.arange(length, dtype=np.int32)
+    for first in range(0, count, step):
+        rows = slice(first, min(first + step, count))
+        runs = slice(first_runs[rows.start], first_runs[rows.stop])
+        np.subtract(
+            counting, columns[runs].repeat(sizes[runs]).reshape(-1, length), positions[rows]
+        )
+        documents[rows] = numbers[runs].repeat(sizes[runs]).reshape(-1, length)
+    return {"position_ids": positions, "document_ids": documents}

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from kerastok.core import inputs, packing
-from kerastok.core.ragged import Ragged, last_splits
+from kerastok.core import inputs, packing, recycling
+from kerastok.core.ragged import Ragged, last_splits, splits_of
 from kerastok.errors import check_count
 
 # A call into Python costs as much as tokenizing a small batch, so each takes many elements.
-_BATCHES_A_CALL, _DOCUMENTS_A_CALL = 16, 512
+_BATCHES_A_CALL, _DOCUMENTS_A_BATCH = 16, 32
 
 
 def pack(
@@ -47,7 +47,7 @@ def pack(
 
 
 def chunk_spec(length: int, batch_size: int | None, targets: bool, packed: bool) -> Any:
-    """The form of many blocks or batches, which one call into Python gives to `unbatch`."""
+    """The form of many blocks or batches, which one call into Python gives to `rows_of`."""
     shape = [None, length] if batch_size is None else [None, None, length]
     ids, weights = tf.TensorSpec(shape, tf.int32), tf.TensorSpec(shape, tf.float32)
     if not packed:
@@ -58,9 +58,6 @@ def chunk_spec(length: int, batch_size: int | None, targets: bool, packed: bool)
 
 def call_numpy(function: Any, arguments: list[tf.Tensor], spec: Any) -> Any:
     """Calls a pure function in a graph. Since it has no state, an iterator over it can be saved."""
-    # glibc hands freed blocks back to the system unless it has seen a larger one go. Faulting each
-    # call's results in anew would take longer than making them.
-    np.empty(30 << 20, np.uint8)
     specs = tf.nest.flatten(spec)
     results = tf.numpy_function(
         lambda *values: tf.nest.flatten(function(*values)),
@@ -72,6 +69,13 @@ def call_numpy(function: Any, arguments: list[tf.Tensor], spec: Any) -> Any:
     for result, each in zip(results, specs, strict=True):
         result.set_shape(each.shape)
     return tf.nest.pack_sequence_as(spec, results)
+
+
+def rows_of(chunks: tf.data.Dataset) -> tf.data.Dataset:
+    """As `unbatch`, which would copy each row."""
+    return chunks.flat_map(
+        lambda *chunk: tf.data.Dataset.from_tensor_slices(chunk if len(chunk) > 1 else chunk[0])
+    )
 
 
 def stacked(examples: Any, batch_size: int | None) -> Any:
@@ -90,27 +94,31 @@ def _pack_dataset(
     held_spec = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None], tf.bool)
     spec = held_spec, chunk_spec(length, batch_size, targets, packed=True)
 
-    def fill(held: Any, held_is_last: Any, ids: Any, splits: Any, at_end: Any) -> Any:
-        """Gives what is left to hold, and the whole batches; at the end, the last blocks."""
-        new = packing.Stream.of(ids, splits)
-        ids, is_last = map(np.concatenate, [(held, ids), (held_is_last, new.is_last)])
-        unit = 1 if at_end else batch_size or 1
+    def fill(held: Any, held_is_last: Any, padded_ids: Any, padded_splits: Any) -> Any:
+        """Gives what is left to hold, and the whole batches; given no rows, the last blocks."""
+        sizes = padded_splits.max(axis=1)
+        rows = [row[:size] for row, size in zip(padded_ids, sizes, strict=True)]
+        ids, starts = recycling.concatenate([held, *rows]), len(held) + splits_of(sizes)[:-1, None]
+        is_last = packing.Stream.of(ids, starts + padded_splits).is_last
+        is_last[: len(held)] = held_is_last
+        unit = (batch_size or 1) if rows else 1
         count = len(ids) // (length * unit) * unit
         blocks = packing.blocks(packing.Stream(ids, is_last), length, targets, slice(count))
         return (ids[count * length :], is_last[count * length :]), stacked(blocks, batch_size)
 
-    def flat(group: tf.RaggedTensor) -> tuple[Any, ...]:
-        splits = tf.cast(group.nested_row_splits[-1], tf.int64)
-        return tf.cast(group.flat_values, tf.int32), splits, False
+    def flat(batch: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return tf.cast(batch.flat_values, tf.int32), tf.cast(batch.nested_row_splits[-1], tf.int64)
 
-    end = tf.data.Dataset.from_tensors((tf.zeros([0], tf.int32), tf.zeros([1], tf.int64), True))
-    groups = _grouped(dataset).map(flat).concatenate(end)
+    # `ragged_batch` would copy one id at a time, which takes longer than packing them.
+    groups = _batched(dataset).map(flat).padded_batch(_BATCHES_A_CALL)
+    end = tf.zeros([0, 0], tf.int32), tf.zeros([0, 1], tf.int64)
+    groups = groups.concatenate(tf.data.Dataset.from_tensors(end))
     nothing = tf.zeros([0], tf.int32), tf.zeros([0], tf.bool)
-    return groups.scan(nothing, lambda held, new: call_numpy(fill, [*held, *new], spec)).unbatch()
+    return rows_of(groups.scan(nothing, lambda held, new: call_numpy(fill, [*held, *new], spec)))
 
 
-def _grouped(dataset: tf.data.Dataset) -> tf.data.Dataset:
-    """Ragged tensors of many documents each."""
+def _batched(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """Ragged batches of documents."""
     spec = dataset.element_spec
     is_ragged = isinstance(spec, tf.RaggedTensorSpec)
     if not (is_ragged or isinstance(spec, tf.TensorSpec)) or not spec.dtype.is_integer:
@@ -119,10 +127,10 @@ def _grouped(dataset: tf.data.Dataset) -> tf.data.Dataset:
             "first, as in pack(texts.batch(256).map(tokenizer), sequence_length)."
         )
     if is_ragged and spec.ragged_rank and spec.shape.rank == spec.ragged_rank + 1:
-        return dataset.ragged_batch(_BATCHES_A_CALL)
+        return dataset
     if spec.shape.rank != 1 or spec.shape[0] is not None:
         raise _may_be_padded(spec.shape)
-    return dataset.ragged_batch(_DOCUMENTS_A_CALL)
+    return dataset.ragged_batch(_DOCUMENTS_A_BATCH)
 
 
 def _stream_of(documents: Any) -> packing.Stream:

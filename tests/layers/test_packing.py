@@ -59,6 +59,19 @@ def test_eagerly(documents, length):
             kerastok.pack(documents, length)
 
 
+def test_results_that_are_kept_stay_whole():
+    """They are large enough for their memory to be recycled, and to be numbered in parts."""
+    ids = np.arange(1, 3_000_001, dtype=np.int32)
+    documents = tf.RaggedTensor.from_row_splits(ids, np.arange(0, len(ids) + 1, 600))
+    dataset = tf.data.Dataset.from_tensor_slices(documents)
+    batches = list(kerastok.pack(dataset, 400, batch_size=50))
+    found = {name: np.concatenate([each[name] for each in batches]).ravel() for name in batches[0]}
+    place = ids - 1
+    np.testing.assert_array_equal(found["token_ids"], ids)
+    np.testing.assert_array_equal(found["position_ids"], np.minimum(place % 400, place % 600))
+    np.testing.assert_array_equal(found["document_ids"], place % 600 < place % 400)
+
+
 @settings(max_examples=8)
 @given(DOCUMENTS, st.integers(1, 9), st.integers(1, 3))
 def test_in_a_dataset(documents, length, batch_size):

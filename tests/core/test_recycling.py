@@ -1,0 +1,14 @@
+import numpy as np
+
+from kerastok.core import recycling
+
+
+def test_memory_is_used_again_only_once_every_view_is_gone():
+    first = recycling.empty((512, 256), np.int32)
+    address, view = first.ctypes.data, first[3:].reshape(-1)[5:]
+    assert address % 64 == 0 and first.flags.writeable
+    del first
+    second = recycling.empty([500_000], np.uint8)
+    assert not np.shares_memory(second, view)
+    del view
+    assert recycling.empty([100_000], np.float32).ctypes.data == address
