@@ -6,14 +6,14 @@
 job      `kerastok dataset` and data-prep-kit's transform, end to end. Both get the same files,
          tokenizer and cores, and their tables must agree.
 scaling  The job on one file of one row group: at two sizes, on one core, and as JSON Lines.
+writing  The job's Parquet writer against pyarrow's, on the same row groups.
 reading  `read_tokens` against pyarrow reading the same files' tokens.
-packing  `pack` against the tokenizing before it, on one core.
+packing  `pack` against the tokenizing before it, in CPU time on one core.
 
 The input is the corpus's first documents, in order, so none repeats.
 """
 
 import argparse
-import collections
 import functools
 import json
 import os
@@ -22,6 +22,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,6 +32,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 import kerastok
+from kerastok.core.ragged import Ragged
+from kerastok.dataset import parquet
 
 ROOT = Path(__file__).resolve().parent.parent
 KERASTOK = [sys.executable, "-m", "kerastok", "dataset"]
@@ -150,11 +153,11 @@ def scaling(arguments: argparse.Namespace, work: Path) -> None:
     print(f"On one file, {cores} cores give {alone.seconds / once.seconds:.2f}x.")
 
 
-def best_seconds(action: Callable[[], Any], repeats: int = 2) -> float:
+def best_seconds(action: Callable[[], Any], repeats: int, clock: Any = time.perf_counter) -> float:
     def seconds() -> float:
-        started = time.perf_counter()
+        started = clock()
         action()
-        return time.perf_counter() - started
+        return clock() - started
 
     return min(seconds() for _ in range(repeats))
 
@@ -168,22 +171,58 @@ def drain(dataset: Any) -> Callable[[], Any]:
     ).get_concrete_function()
 
 
+def tokenized(arguments: argparse.Namespace, work: Path) -> Path:
+    if not (folder := work / "tokens").exists():
+        build(work / "texts", first_texts(arguments.corpus, arguments.megabytes), files=4)
+        tokenizer = work / "tokenizer"
+        kerastok.tokenize_dataset(work / "texts", folder, tokenizer=tokenizer, progress=False)
+    return folder
+
+
+def writing(arguments: argparse.Namespace, work: Path) -> None:
+    file = pq.ParquetFile(min(tokenized(arguments, work).glob("*.parquet")))
+    tables = [file.read_row_group(group) for group in range(file.num_row_groups)]
+    lists = (table[0].chunk(0) for table in tables)
+    tokens = [Ragged(each.values.to_numpy(), each.offsets.to_numpy()) for each in lists]
+    ids = sum(len(each.values) for each in tokens)
+
+    def ours(sink: pa.NativeFile) -> None:
+        writer = parquet.Writer(sink)
+        for documents, table in zip(tokens, tables, strict=True):
+            writer.append(parquet.encode(documents, table.remove_column(0)))
+        writer.finish(file.schema_arrow, {})
+
+    def theirs(sink: pa.NativeFile) -> None:
+        options = {"compression": "zstd", "write_statistics": False, "write_batch_size": 1 << 16}
+        with pq.ParquetWriter(sink, file.schema_arrow, **options) as writer:
+            for table in tables:
+                writer.write_table(table)
+
+    print("\n| writer | ns an id, on one core | bytes an id |\n|---|---|---|")
+    for name, write in [("kerastok", ours), ("`ParquetWriter`", theirs)]:
+        sinks = [pa.MockOutputStream() for _ in range(3)]
+        seconds = min(best_seconds(functools.partial(write, sink), 1) for sink in sinks)
+        print(f"| {name} | {seconds / ids * 1e9:.1f} | {sinks[0].size() / ids:.2f} |")
+
+
 def reading(arguments: argparse.Namespace, work: Path) -> None:
     import tensorflow as tf
 
-    build(work / "texts", first_texts(arguments.corpus, arguments.megabytes), files=4)
-    folder, tokenizer = work / "tokens", work / "tokenizer"
-    stats = kerastok.tokenize_dataset(work / "texts", folder, tokenizer=tokenizer, progress=False)
-    files = sorted(folder.glob("*.parquet"))
-    theirs = best_seconds(lambda: pq.read_table(files, columns=["tokens"]), repeats=3)
-    ids = stats["job_output_stats"]["num_tokens"]
-    print(f"\npyarrow reads {ids / theirs / 1e6:.0f} million ids a second, of {ids / 1e6:.0f}.\n")
-    print("| examples | batch | options | in a graph | in a Python loop |\n|---|---|---|---|---|")
+    def by_pyarrow(folder: Path) -> float:
+        files = sorted(folder.glob("*.parquet"))
+        return best_seconds(lambda: pq.read_table(files, columns=["tokens"]), repeats=3)
 
-    def row(label: str, make: Callable[[], Any]) -> None:
+    folder = tokenized(arguments, work)
+    ids = json.loads((folder / "metadata.json").read_text())["job_output_stats"]["num_tokens"]
+    rates = []
+    print("\n| examples | batch | options | in a graph | in a Python loop |\n|---|---|---|---|---|")
+
+    def row(label: str, make: Callable[[], Any], folder: Path = folder) -> None:
         # Each run gets a new dataset, with nothing in its cache.
-        graph = best_seconds(drain(make()), repeats=1)
-        loop = best_seconds(functools.partial(collections.deque, make(), 0), repeats=1)
+        theirs = by_pyarrow(folder)
+        graph = min(best_seconds(drain(make()), 1) for _ in range(3))
+        loop = min(best_seconds(functools.partial(deque, make(), 0), 1) for _ in range(3))
+        rates.append(ids / theirs / 1e6)
         print(f"| {label} | {theirs / graph:.2f}x | {theirs / loop:.2f}x |", flush=True)
 
     training = {"shuffle": True, "targets": True}
@@ -201,13 +240,30 @@ def reading(arguments: argparse.Namespace, work: Path) -> None:
         name = f"blocks of {length}" if length else "documents"
         make = functools.partial(kerastok.read_tokens, folder, length, batch_size=batch, **options)
         row(f"{name} | {batch} | {', '.join(options)}", make)
-    constant = tf.data.Dataset.from_tensors(tf.zeros([32, 128], tf.int32))
-    row("tf.data alone, repeating 128 ids | 32 | ", lambda: constant.repeat(ids // (32 * 128)))
+
+    (rewritten := work / "rewritten").mkdir()
+    for path in folder.glob("*.parquet"):
+        pq.write_table(pq.read_table(path), rewritten / path.name, compression="zstd")
+    make = functools.partial(kerastok.read_tokens, rewritten, 2048, **training)
+    row("blocks of 2048, in data-prep-kit's layout | 32 | shuffle, targets", make, rewritten)
+
+    untuned = tf.data.Options()
+    untuned.autotune.enabled = False
+    pairs = tf.data.Dataset.from_tensors((tf.zeros([32, 128], tf.int32),) * 2)
+    pairs = pairs.repeat(ids // (32 * 128)).with_options(untuned)
+    row("tf.data alone, repeating one batch of 128 | 32 | targets", lambda: pairs)
+    print(
+        f"\npyarrow reads {min(rates):.0f} to {max(rates):.0f} million ids a second, "
+        f"of {ids / 1e6:.0f} million."
+    )
 
 
 def packing(arguments: argparse.Namespace, work: Path) -> None:
     import tensorflow as tf
 
+    # Not the clock's time: a tuned iterator that has ended may wait for its tuning thread to wake,
+    # for as long again as it ran.
+    cpu_seconds = functools.partial(best_seconds, repeats=3, clock=time.process_time)
     for thread in os.listdir("/proc/self/task"):
         os.sched_setaffinity(int(thread), [min(os.sched_getaffinity(0))])
     tokenizer = kerastok.load(work / "tokenizer")
@@ -222,20 +278,20 @@ def packing(arguments: argparse.Namespace, work: Path) -> None:
     ]:
         texts = column.to_pylist()
         ids = tf.data.Dataset.from_tensor_slices(texts).batch(batch).cache().map(tokenizer)
-        alone = best_seconds(drain(ids), repeats=3)
+        alone = cpu_seconds(drain(ids))
         for length in (128, 2048):
             blocks = kerastok.pack(ids, length, batch_size=32, targets=True)
-            ratio = best_seconds(drain(blocks), repeats=3) / alone - 1
+            ratio = cpu_seconds(drain(blocks)) / alone - 1
             print(
                 f"| {name} in batches of {batch}, blocks of {length} | {ratio:.2f}x |", flush=True
             )
     texts = documents.to_pylist()
-    ids, alone = tokenizer(texts), best_seconds(lambda: tokenizer(texts))
-    ratio = best_seconds(lambda: kerastok.pack(ids, 128, targets=True)) / alone
+    ids, alone = tokenizer(texts), cpu_seconds(lambda: tokenizer(texts))
+    ratio = cpu_seconds(lambda: kerastok.pack(ids, 128, targets=True)) / alone
     print(f"| documents, eagerly, blocks of 128 | {ratio:.2f}x |")
 
 
-PARTS = {part.__name__: part for part in (job, scaling, reading, packing)}
+PARTS = {part.__name__: part for part in (job, scaling, writing, reading, packing)}
 
 
 def main() -> None:

@@ -1,10 +1,10 @@
 """A job's output as numbered row groups, which are decoded when they are asked for."""
 
-import collections
 import functools
 import os
 import pickle
 import threading
+from collections.abc import Sequence
 from concurrent.futures import Executor, Future
 from typing import Any
 
@@ -12,7 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from kerastok.core import recycling
 from kerastok.core.ragged import Ragged, splits_of
+from kerastok.dataset import token_pages
 from kerastok.dataset.folders import Folder
 from kerastok.dataset.messages import describe
 from kerastok.dataset.outputs import whole_output_files
@@ -56,25 +58,37 @@ class TokenFiles:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_local": None}
 
-    def group(self, index: int, pool: Executor | None = None) -> "Future[Ragged]":
-        """A row group's documents. With a `pool`, this returns before they are read."""
+    def groups(self, indices: Sequence[int], pool: Executor | None) -> "list[Future[Ragged]]":
+        """Row groups, as rows of `StoredIds`. With a `pool`, this returns before they are read."""
+        local, futures, unread = self._state(), [], []
+        with local.lock:
+            for index in indices:
+                future = local.drop(index, self.ids[index])
+                if future is None or (future.done() and future.exception()):
+                    future = Future()
+                    if pool is None:
+                        unread.append((future, local, index))
+                    else:
+                        pool.submit(self._fulfil, future, local, index)
+                local.groups[index] = future
+                local.ids += self.ids[index]
+                futures.append(future)
+            while local.ids > CACHED_IDS and len(local.groups) > max(2, len(indices)):
+                oldest = next(iter(local.groups))
+                local.drop(oldest, self.ids[oldest])
+        for arguments in unread:
+            self._fulfil(*arguments)
+        return futures
+
+    def forget(self, index: int) -> None:
+        """Frees a row group's memory for the next."""
+        with (local := self._state()).lock:
+            local.drop(index, self.ids[index])
+
+    def _state(self) -> "_ProcessState":
         if self._local is None or self._local.process != os.getpid():
             self._local = _ProcessState(self._pickled_folder)
-        local = self._local
-        with local.lock:
-            future = local.groups.get(index)
-            if future is not None and not (future.done() and future.exception()):
-                local.groups.move_to_end(index)
-                return future
-            local.ids += self.ids[index] * (future is None)
-            future = local.groups[index] = Future()
-            while local.ids > CACHED_IDS and len(local.groups) > 2:
-                local.ids -= self.ids[local.groups.popitem(last=False)[0]]
-        if pool is None:
-            self._fulfil(future, local, index)
-        else:
-            pool.submit(self._fulfil, future, local, index)
-        return future
+        return self._local
 
     def _fulfil(self, future: "Future[Ragged]", local: "_ProcessState", index: int) -> None:
         try:
@@ -86,23 +100,17 @@ class TokenFiles:
 
     def _read(self, local: "_ProcessState", index: int) -> Ragged:
         name, group = self._places[index]
-        ids, lengths, filled = np.empty(self.ids[index], np.int32), [], 0
-        rows = int(1 + self.documents[index] * _IDS_A_READ // (self.ids[index] + 1))
         with local.folder.open(name) as file:
             if file.size() != self._sizes[name]:
                 raise OSError("it has changed since it was first opened")
-            reader = parquet_reader(file, local.footer(name))
-            for batch in reader.iter_batches(rows, [group], ["tokens"], use_threads=False):
-                splits = batch[0].offsets.to_numpy()
-                values = batch[0].values.to_numpy()[splits[0] : splits[-1]]
-                if self._separator_id is not None:
-                    values = np.insert(values, splits[1:] - splits[0], self._separator_id)
-                ids[filled : filled + len(values)] = values
-                filled += len(values)
-                lengths.append(np.diff(splits) + (self._separator_id is not None))
-        if filled != len(ids):
-            raise OSError("it holds fewer tokens than it says")
-        return Ragged(ids, splits_of(np.concatenate(lengths)))
+            documents = _read_group(file, local.footer(name), group)
+        if self._separator_id is not None:
+            ids, splits = documents.values, documents.row_splits
+            ids = ids.insert(splits[1:], self._separator_id)
+            documents = Ragged(ids, splits + np.arange(len(splits)))
+        if not len(documents.values) == documents.row_splits[-1] == self.ids[index]:
+            raise OSError("it holds another number of tokens than it says")
+        return documents
 
 
 class _ProcessState:
@@ -111,14 +119,36 @@ class _ProcessState:
     def __init__(self, pickled_folder: bytes) -> None:
         self.process, self.lock = os.getpid(), threading.Lock()
         self.folder: Folder = pickle.loads(pickled_folder)
-        self.groups: collections.OrderedDict[int, Future[Ragged]] = collections.OrderedDict()
+        self.groups: dict[int, Future[Ragged]] = {}  # the last to be asked for is last
         self.ids = 0
         self.footer = functools.lru_cache(64)(functools.partial(_footer, self.folder))
+
+    def drop(self, index: int, ids: int) -> "Future[Ragged] | None":
+        self.ids -= ids * (index in self.groups)
+        return self.groups.pop(index, None)
 
 
 def _footer(folder: Folder, name: str) -> pq.FileMetaData:
     with folder.open(name) as file:
         return pq.read_metadata(file)
+
+
+def _read_group(file: pa.NativeFile, footer: pq.FileMetaData, group: int) -> Ragged:
+    reader, info = parquet_reader(file, footer), footer.row_group(group)
+    column = info.column(0)
+    if (stored := token_pages.decode(file, column)) is not None:
+        counts = reader.read_row_group(group, ["token_count"], use_threads=False)[0]
+        return Ragged(stored, splits_of(counts.to_numpy()))
+    size = max(info.column(number).num_values for number in range(info.num_columns))
+    ids, lengths, filled = recycling.empty([size], np.int32), [], 0
+    rows = 1 + info.num_rows * _IDS_A_READ // size
+    for batch in reader.iter_batches(rows, [group], ["tokens"], use_threads=False):
+        splits = batch[0].offsets.to_numpy()
+        values = batch[0].values.to_numpy()[splits[0] : splits[-1]]
+        ids[filled : filled + len(values)] = values
+        filled += len(values)
+        lengths.append(np.diff(splits))
+    return Ragged(token_pages.StoredIds(ids[:filled]), splits_of(np.concatenate(lengths)))
 
 
 def _survey(file: pa.NativeFile) -> tuple[str | None, dict[int, tuple[int, int]]]:

@@ -10,15 +10,17 @@ import copy
 import functools
 import operator
 import os
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 
-from kerastok.core import packing
+from kerastok.core import packing, recycling
 from kerastok.core.ragged import Ragged, splits_of
 from kerastok.dataset.folders import Folder
 from kerastok.dataset.token_files import TokenFiles
+from kerastok.dataset.token_pages import StoredIds
 from kerastok.errors import check_count
 
 WINDOW_IDS = 8 << 20
@@ -84,7 +86,8 @@ class TokenSource:
 
     def _start_epoch(self, epoch: int) -> None:
         self._epoch, self._order = epoch, np.arange(len(self._counts))
-        self._last_window: tuple[int, Any, Any] | None = None
+        # Its number, itself, and the next one if that is under way.
+        self._last_window: tuple[int, Any, Future[Any] | None] | None = None
         if self._seed is not None:
             # Only the groups that lie wholly in this shard move, so no other shard need know.
             bounds = splits_of(self._counts)
@@ -109,41 +112,41 @@ class TokenSource:
 
     def __getitem__(self, index: int) -> Any:
         index = range(len(self))[operator.index(index)]
-        example = _map(operator.itemgetter(0), self.take(index, index + 1))
-        if self._length is None and self._targets:
-            example = example[:-1], example[1:]
-        return _map(np.copy, example)
+        return map_arrays(lambda rows: rows[0].copy(), self.take(index, index + 1))
 
-    def take(self, start: int, stop: int) -> Any:
-        """A run of examples as one batch, which may share the cache's memory: don't change it.
+    def take(self, start: int, stop: int, pool: Executor | None = None) -> Any:
+        """A run of examples as one batch. Documents come as `Ragged` rows.
 
-        Documents come as `Ragged` rows, and with no targets.
+        A `pool` is for taking one run after another. It reads ahead, and what is passed is dropped.
         """
         if self._seed is None:
-            return self._examples_of(self._read(start, stop), slice(stop - start))
+            return self._examples_of(self._read(start, stop, pool), slice(stop - start))
         size, parts = self._window_size, []
         for number in range(start // size, (stop - 1) // size + 1):
-            window, order = self._window(number)
-            chosen = order[max(start - number * size, 0) : stop - number * size]
-            parts.append(self._examples_of(window, chosen))
-        return parts[0] if len(parts) == 1 else _map(_join, *parts)
+            chosen = slice(max(start - number * size, 0), stop - number * size)
+            parts.append(self._from_window(number, chosen, pool))
+        if pool is not None and stop == len(self):
+            self._last_window = None
+        return parts[0] if len(parts) == 1 else map_arrays(_join, *parts)
 
-    def read_ahead(self, start: int, pool: Executor) -> None:
-        """Has the `pool` read what the examples from `start` on will need soon."""
-        size = self._window_size
-        if self._seed is not None:
-            start, size = start // size * size, 2 * size
-        for group, _, _ in self._pieces(start, min(start + size, len(self))):
-            self._files.group(group, pool)
-
-    def _window(self, number: int) -> tuple[Any, np.ndarray]:
+    def _from_window(self, number: int, chosen: slice, pool: Executor | None) -> Any:
         last = self._last_window
         if last is None or last[0] != number:
-            start = number * self._window_size
-            stop = min(start + self._window_size, len(self))
-            order = self._random(1 + number).permutation(stop - start)
-            last = self._last_window = number, self._read(start, stop), order
-        return last[1:]
+            coming = last[2] if last and last[0] + 1 == number else None
+            last = self._last_window = None  # so that a new one can have its memory
+            window, coming = coming.result() if coming else self._window(number, pool), None
+            if pool is not None and (number + 1) * self._window_size < len(self):
+                thread = ThreadPoolExecutor(1)  # not one of the pool's, since it waits for those
+                coming = thread.submit(self._window, number + 1, pool)
+                thread.shutdown(wait=False)
+            last = self._last_window = number, window, coming
+        part, order = last[1]
+        return self._examples_of(part, order[chosen])
+
+    def _window(self, number: int, pool: Executor | None) -> tuple[Any, np.ndarray]:
+        start = number * self._window_size
+        stop = min(start + self._window_size, len(self))
+        return self._read(start, stop, pool), self._random(1 + number).permutation(stop - start)
 
     def _pieces(self, start: int, stop: int) -> list[tuple[int, int, int]]:
         """Each row group that these examples need, and the start and end of their part in it."""
@@ -157,44 +160,83 @@ class TokenSource:
             for i in places
         ]
 
-    def _read(self, start: int, stop: int) -> Any:
+    def _read(self, start: int, stop: int, pool: Executor | None) -> Any:
         """The part of the stream that holds these examples: documents, ids, or a `Stream`."""
+        pieces = wanted = self._pieces(start, stop)
+        if pool is not None:
+            # A window ahead, and into the next row group, which may take long if it is large.
+            group, _, end = pieces[-1]
+            ahead = max(self._window_size, (self._counts[group] - end) // self._step + 2)
+            wanted = self._pieces(start, min(stop + ahead, len(self)))
+        futures = self._files.groups([group for group, _, _ in wanted], pool)
         parts = []
-        for group, first, end in self._pieces(start, stop):
-            documents = self._files.group(group).result()
-            if self._length is None:
-                parts.append(documents[first:end])
-            elif self._packed:
-                ids, splits = documents.values[first:end], documents.row_splits
-                within = splits[splits.searchsorted(first) : splits.searchsorted(end, "right")]
-                parts.append(packing.Stream.of(ids, within - first))
-            else:
-                parts.append(documents.values[first:end])
-        return parts[0] if len(parts) == 1 else _map(_join, *parts)
+        for (group, first, end), future in zip(pieces, futures, strict=False):
+            parts.append(self._part(future.result(), first, end))
+            if pool is not None and end >= self._counts[group]:
+                self._files.forget(group)
+        return map_arrays(_join, *parts)
+
+    def _part(self, documents: Ragged, first: int, end: int) -> Any:
+        if self._length is None:
+            return documents[first:end]
+        ids, splits = documents.values[first:end], documents.row_splits
+        if not self._packed:
+            return ids
+        within = splits[splits.searchsorted(first) : splits.searchsorted(end, "right")]
+        return packing.Stream.of(ids, within - first)
 
     def _examples_of(self, part: Any, order: packing.Order) -> Any:
         if self._length is None:
-            if isinstance(order, slice):
-                return part[order]
-            rows = [part.values[a:b] for a, b in part.row_splits[order[:, None] + [0, 1]].tolist()]
-            return Ragged(np.concatenate(rows), splits_of(list(map(len, rows))))
+            documents = part[order] if isinstance(order, slice) else _take_rows(part, order)
+            return _with_targets(documents) if self._targets else documents
         if self._packed:
             return packing.blocks(packing.Stream(*part), self._length, self._targets, order)
         ids = packing.cut(part, self._length, order)
         return (ids, packing.next_ids(part, ids, order)) if self._targets else ids
 
 
-def _map(function: Any, *nests: Any) -> Any:
+def map_arrays(function: Any, *nests: Any) -> Any:
     """Calls a function on the matching arrays of tuples and dicts that have one form."""
     if isinstance(nests[0], dict):
-        return {key: _map(function, *(nest[key] for nest in nests)) for key in nests[0]}
+        return {key: map_arrays(function, *(nest[key] for nest in nests)) for key in nests[0]}
     if isinstance(nests[0], tuple):
-        return tuple(map(functools.partial(_map, function), *nests))
+        return tuple(map(functools.partial(map_arrays, function), *nests))
     return function(*nests)
 
 
+def _take_rows(documents: Ragged, order: np.ndarray) -> Ragged:
+    """Arrow copies a string in one piece, so each document is shown to it as one."""
+    splits, size = documents.row_splits, documents.values.itemsize
+    buffers = [None, pa.py_buffer(splits * size), pa.py_buffer(documents.values)]
+    strings = pa.Array.from_buffers(pa.large_binary(), len(documents), buffers).take(order)
+    splits = splits_of(splits[order + 1] - splits[order])
+    return Ragged(np.frombuffer(strings.buffers()[2], documents.values.dtype, splits[-1]), splits)
+
+
+def _with_targets(documents: Ragged) -> tuple[Ragged, Ragged]:
+    """
+    >>> _with_targets(Ragged(np.array([7, 8, 9, 5]), np.array([0, 3, 3, 4])))
+    (<Ragged [[7, 8], [], []]>, <Ragged [[8, 9], [], []]>)
+    """
+    lengths, bounds = documents.row_lengths(), documents.row_splits
+    has_ids = lengths > 0
+    firsts, lasts, splits = (
+        bounds[:-1][has_ids],
+        bounds[1:][has_ids] - 1,
+        splits_of(lengths - has_ids),
+    )
+    inputs, targets = (np.delete(documents.values, places) for places in (lasts, firsts))
+    return Ragged(inputs, splits), Ragged(targets, splits)
+
+
 def _join(*parts: Any) -> Any:
-    if not isinstance(parts[0], Ragged):
-        return np.concatenate(parts)
-    lengths = np.concatenate([part.row_lengths() for part in parts])
-    return Ragged(np.concatenate([part.values for part in parts]), splits_of(lengths))
+    if isinstance(parts[0], Ragged):
+        lengths = np.concatenate([part.row_lengths() for part in parts])
+        return Ragged(_join(*(part.values for part in parts)), splits_of(lengths))
+    if not isinstance(parts[0], StoredIds):
+        return recycling.concatenate(parts)
+    ids, filled = recycling.empty([sum(map(len, parts))], np.int32), 0
+    for part in parts:
+        part.copy_to(ids[filled : filled + len(part)])
+        filled += len(part)
+    return ids

@@ -3,6 +3,8 @@ import itertools
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import keras
 import numpy as np
@@ -11,7 +13,7 @@ import pytest
 import tensorflow as tf
 
 import kerastok
-from kerastok.dataset import TokenSource, reading, sources, token_source
+from kerastok.dataset import TokenSource, reading, sources, token_files, token_pages, token_source
 from kerastok.dataset.reading import read_tokens
 from tests import data
 from tests.dataset.support import (
@@ -114,6 +116,58 @@ def test_resumes_from_a_checkpoint(job, documents, options, seed):
     assert resumed[:same] == rest[:same]
 
 
+OPTIONS = [
+    {"targets": True, "separator_id": 7},
+    {"batch_size": None},
+    {"sequence_length": 50, "batch_size": None, "targets": True},
+    {"sequence_length": 16, "batch_size": 7, "packed": True, "targets": True, "shard": (1, 2)},
+]
+
+
+@pytest.mark.parametrize("options", OPTIONS)
+def test_python_and_graphs_get_the_same_epochs(job, documents, options):
+    direct, built_on = (read_tokens(job.output, shuffle=True, seed=1, **options) for _ in "ab")
+    assert listed(direct) + listed(direct) == listed(built_on.repeat(2))
+    assert direct.element_spec == built_on.take(1).element_spec
+    specs = tf.nest.map_structure(tf.type_spec_from_value, next(iter(direct)))
+    fits = tf.nest.map_structure(lambda a, b: a.is_compatible_with(b), direct.element_spec, specs)
+    assert all(tf.nest.flatten(fits))
+    assert direct.reduce(0, lambda count, _: count + 1) == len(direct)
+
+
+def batches_of_four(job):
+    return read_tokens(job.output, 50, batch_size=4, shuffle=True, seed=1)
+
+
+def test_a_graph_goes_on_where_a_python_loop_was(job, documents):
+    whole, dataset = batches_of_four(job), batches_of_four(job)
+    batches, step = iter(dataset), tf.function(lambda batches: next(batches))
+    found = [next(batches), next(batches), tf.function(lambda: next(batches))(), step(batches)]
+    assert listed([*found, *batches]) == listed(whole)
+    assert listed(dataset) == listed(whole)
+
+
+@pytest.mark.parametrize("taken", [0, 5, -1, None])
+def test_a_python_loop_resumes_with_its_later_epochs(job, documents, taken):
+    whole, first, second = (batches_of_four(job) for _ in range(3))
+    epochs = [listed(whole) for _ in range(3)]
+    assert listed(first) == epochs[0]
+    stopped, resumed = iter(first), iter(second)
+    done = listed(itertools.islice(stopped, len(epochs[1][:taken])))
+    path = tf.train.Checkpoint(batches=stopped).save(job.root / "saved")
+    next(resumed)  # a place of its own must not count
+    tf.train.Checkpoint(batches=resumed).restore(path).assert_consumed()
+    for batches, dataset in [(stopped, first), (resumed, second)]:
+        assert [done + listed(batches), listed(dataset)] == epochs[1:]
+
+
+def test_a_numpy_iterator_resumes(job, documents):
+    first, second = (batches_of_four(job).as_numpy_iterator() for _ in "ab")
+    next(first)
+    second.restore(first.save())
+    assert listed(second) == listed(first) != []
+
+
 @pytest.mark.parametrize("count", [2, 7, 100])
 @pytest.mark.parametrize("shuffle", [False, True])
 def test_shards_lose_and_double_nothing(job, documents, count, shuffle):
@@ -182,12 +236,35 @@ def test_the_source_feeds_other_frameworks_without_tensorflow(job, documents, li
     assert printed.strip() == str(sorted(documents))
 
 
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_an_epoch_reads_each_row_group_once_and_keeps_none(job, documents, monkeypatch, shuffle):
+    monkeypatch.setattr(token_files, "CACHED_IDS", 1)
+    source = TokenSource(job.output, shuffle=shuffle)
+    monkeypatch.setattr(token_pages, "decode", decode := mock.Mock(wraps=token_pages.decode))
+    with ThreadPoolExecutor(2) as pool:
+        rows = [source.take(start, start + 5, pool).to_list() for start in range(0, 70, 5)]
+    assert sorted(itertools.chain(*rows)) == sorted(documents)
+    assert decode.call_count == len(source._files.ids) > 9
+    assert not source._files._local.groups
+
+
 def test_a_file_that_changes_under_the_reader_is_named(job, documents):
     source = TokenSource(job.output)
     write(job.input / "c.parquet", ["tea"])
     job.run()
     with pytest.raises(ValueError, match=r"'c\.parquet'.*has changed"):
         source[-1]
+
+
+def test_a_damaged_page_is_named_and_never_passed_over(job, documents):
+    path = job.output / "a.parquet"
+    column, content = pq.read_metadata(path).row_group(0).column(0), bytearray(path.read_bytes())
+    content[column.dictionary_page_offset + column.total_compressed_size - 1] ^= 1
+    path.write_bytes(content)
+    batches = iter(read_tokens(job.output))
+    for _ in range(2):
+        with pytest.raises(ValueError, match=r"'a\.parquet'.*damaged"):
+            next(batches)
 
 
 def test_fit(job, documents):
@@ -201,10 +278,10 @@ def test_fit(job, documents):
 
 
 def test_reads_tables_without_a_record(job, documents):
-    before = len(read_tokens(job.output, 4, batch_size=None))
+    before = listed(read_tokens(job.output, 4, separator_id=7))
     for path in job.output.rglob("*.parquet"):
         pq.write_table(read(path).replace_schema_metadata(), path)
-    assert len(list(read_tokens(job.output, 4, batch_size=None))) == before
+    assert listed(read_tokens(job.output, 4, separator_id=7)) == before
 
 
 def test_reads_the_stored_version_1_output():
