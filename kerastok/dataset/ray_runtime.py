@@ -121,13 +121,24 @@ def _connect(address: str | None) -> None:
                 ray.init(address, resources={"TPU": 0}, logging_level=logging.WARNING)
             return
         try:
-            ray.init(address, logging_level=logging.WARNING)
+            _join(address)
         except (ConnectionError, RuntimeError) as error:
             advice = "" if "://" in address else " From outside the cluster, use ray://HOST:10001."
             raise ConnectionError(
                 f"Can't join the Ray cluster at {public_uri(address)}: "
                 f"{describe(error, ()).rstrip('.')}.{advice}"
             ) from None
+
+
+def _join(address: str) -> None:
+    """A head forks a server for each ray:// client, and now and then gRPC aborts the child."""
+    for _ in range(_RETRIES):
+        try:
+            ray.init(address, logging_level=logging.WARNING)
+            return
+        except ConnectionAbortedError:
+            ray.shutdown()
+    ray.init(address, logging_level=logging.WARNING)
 
 
 @contextlib.contextmanager

@@ -11,6 +11,7 @@ import tempfile
 import threading
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import psutil
 import pytest
@@ -115,6 +116,19 @@ def test_a_new_cluster_starts_only_under_the_guard(address, monkeypatch):
     with pytest.raises(InterruptedError):
         ray_runtime.RayRuntime(None, 0, address)
     assert os.environ["RAY_USAGE_STATS_ENABLED"] == "1"
+
+
+def test_a_client_server_that_dies_at_its_start_is_asked_for_again(monkeypatch):
+    import ray
+
+    from kerastok.dataset import ray_runtime
+
+    died = ConnectionAbortedError("Starting Ray client server failed.")
+    monkeypatch.setattr(ray, "init", init := mock.Mock(side_effect=[died, None, *[died] * 4]))
+    ray_runtime._connect("ray://127.0.0.1:1")
+    assert init.call_count == 2
+    with pytest.raises(ConnectionError, match=r"Can't join.*client server failed"):
+        ray_runtime._connect("ray://127.0.0.1:1")
 
 
 @pytest.mark.thorough
