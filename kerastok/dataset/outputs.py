@@ -1,9 +1,13 @@
 """The output folder as a whole: what it holds, whether its job ended, and what is left over."""
 
+import collections
 import contextlib
+import functools
+import itertools
 import json
 import logging
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
 import pyarrow as pa
@@ -18,6 +22,7 @@ from kerastok.dataset.record import Record, file_sha256, holds_tokens, read_reco
 # Lists the outputs that a job is about to write. It is there until that job has ended.
 UNFINISHED = "_unfinished.json"
 Orphans = Literal["stop", "keep", "remove"]
+_REQUESTS_AT_ONCE = 16
 
 _log = logging.getLogger(__name__)
 
@@ -128,7 +133,7 @@ def _what_is_missing(job_folder: Folder, prefix: str, files: dict[str, int]) -> 
     return None
 
 
-# Outputs whose inputs are gone
+# Outputs whose inputs are gone or renamed
 
 
 def find_orphans(target: Folder, inputs: Inputs, choice: Orphans) -> dict[str, str | None]:
@@ -136,17 +141,20 @@ def find_orphans(target: Folder, inputs: Inputs, choice: Orphans) -> dict[str, s
 
     An output whose input is nowhere may be the only copy, so it goes only by the user's choice.
     """
-    expected = set(map(output_name, inputs.sizes | inputs.unselected))
-    records: dict[str, Record | None] = {}
-    for name in output_files(target):
-        if name not in expected:
-            with contextlib.suppress(FileExistsError):  # not ours, and so not ours to remove
-                if footer := previous_output(target, name):
-                    records[name] = read_record(footer)
-    names = _names_by_checksum(inputs, {record.input_size for record in records.values() if record})
-    orphans = {
-        name: names.get(record.input_sha256) if record else None for name, record in records.items()
-    }
+    sizes = inputs.sizes | inputs.unselected
+    namesakes = {output_name(name): name for name in sizes}
+    orphans: dict[str, str | None] = {}
+    names_by_size = collections.defaultdict(list)
+    for name, size in sizes.items():
+        names_by_size[size].append(name)
+    checksum = functools.cache(functools.partial(_checksum, inputs.folder))
+    for name, record in _records(target).items():
+        # Another file may have taken the input's name. Only inputs of the right size are read.
+        owners = names_by_size[record.input_size] if record else []
+        if record and owners != [namesakes.get(name)]:
+            owners = [owner for owner in owners if checksum(owner) == record.input_sha256]
+        if name not in map(output_name, owners) and (owners or name not in namesakes):
+            orphans[name] = next(iter(owners), None)
     if choice == "keep":
         orphans = {name: renamed for name, renamed in orphans.items() if renamed}
     elif choice == "stop" and (lost := [name for name in orphans if not orphans[name]]):
@@ -163,27 +171,49 @@ def find_orphans(target: Folder, inputs: Inputs, choice: Orphans) -> dict[str, s
     return orphans
 
 
-def _names_by_checksum(inputs: Inputs, sizes: set[int]) -> dict[str, str]:
-    """Reads only the inputs that have one of the `sizes`."""
-    names: dict[str, str] = {}
-    for name, size in (inputs.sizes | inputs.unselected).items():
-        if size in sizes:
-            # One that can't be read will fail in its turn.
-            with contextlib.suppress(OSError), inputs.folder.open(name) as file:
-                names.setdefault(file_sha256(file), name)
-    return names
+def _records(target: Folder) -> dict[str, Record | None]:
+    """Of each output. A table that isn't ours is left out, since it is not ours to remove."""
+
+    def read(name: str) -> list[tuple[str, Record | None]]:
+        with contextlib.suppress(FileExistsError):
+            if footer := previous_output(target, name):
+                return [(name, read_record(footer))]
+        return []
+
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        return dict(itertools.chain(*pool.map(read, output_files(target))))
+
+
+def _checksum(folder: Folder, name: str) -> str | None:
+    """None for an input that can't be read, which will fail in its turn."""
+    with contextlib.suppress(OSError), folder.open(name) as file:
+        return file_sha256(file)
+    return None
 
 
 def settle_orphans(target: Folder, orphans: dict[str, str | None]) -> None:
-    with target.failing_to("write to"):
-        for name, renamed in orphans.items():
-            if renamed and not _has_same_input(target, name, output_name(renamed)):
-                _log.warning("The input of %r is now %r, so its output moves.", name, renamed)
-                target.rename(name, output_name(renamed))
-            else:
-                reason = f"{renamed!r} has the same documents" if renamed else "its input is gone"
-                _log.warning("%r is removed: %s.", name, reason)
-                target.remove(name)
+    waiting = dict(orphans)
+    while waiting:
+        # If a is now b and b is now c, then b's output moves first.
+        first, renamed = waiting.popitem()
+        chain = [(first, renamed)]
+        while renamed and (in_the_way := output_name(renamed)) in waiting:
+            chain.append((in_the_way, renamed := waiting.pop(in_the_way)))
+        with target.failing_to("write to"):
+            if renamed and output_name(renamed) == first:  # a circle, so one is made anew
+                _remove(target, *chain.pop())
+            for name, renamed in reversed(chain):
+                if renamed and not _has_same_input(target, name, output_name(renamed)):
+                    _log.warning("The input of %r is now %r, so its output moves.", name, renamed)
+                    target.rename(name, output_name(renamed))
+                else:
+                    _remove(target, name, renamed)
+
+
+def _remove(target: Folder, name: str, renamed: str | None) -> None:
+    reason = f"{renamed!r} has the same documents" if renamed else "its input is gone"
+    _log.warning("%r is removed: %s.", name, reason)
+    target.remove(name)
 
 
 def _has_same_input(target: Folder, *names: str) -> bool:

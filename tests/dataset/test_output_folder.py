@@ -54,6 +54,23 @@ def test_a_renamed_input_takes_its_output_along(finished, checkpointing, name):
     assert not checkpointing or inodes(finished.output)[f"{name[0]}.parquet"] == inode
 
 
+@pytest.mark.parametrize("names", ["bcd", "xab", "bac", "bca", "xbc"])
+def test_renames_onto_names_in_use_double_nothing_in_a_job_that_is_cut(job, names):
+    """The files a, b and c get these names, and a new file takes the name a if that is free."""
+    texts = ["tea", "hot", "the", "new"]
+    for name, text in zip("abc", texts, strict=False):
+        write(job.input / f"{name}.parquet", [text], ids=[text])
+    job.run()
+    before = inodes(job.output)
+    shutil.rmtree(job.input)
+    now = {"a": texts[3]} | dict(zip(names, texts, strict=False))
+    for name, text in now.items():
+        write(job.input / f"{name}.parquet", [text], ids=[text])
+    job.run(checkpointing=True, max_files=1)
+    assert documents_in(job.output) == expected_tokens([now[name] for name in sorted(now)])
+    assert len(set(before.values()) & set(inodes(job.output).values())) >= 2  # moved, not redone
+
+
 def test_an_output_that_was_doubled_is_removed(finished):
     shutil.copy(finished.output / "a.parquet", finished.output / "old name.parquet")
     finished.run(checkpointing=True)
