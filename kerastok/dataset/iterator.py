@@ -90,7 +90,7 @@ class _Iterator(OwnedIterator):
         batches, place = self._source.batches, (self._epoch, tf.constant(self._taken, tf.int64))
 
         def from_place(_: tf.Tensor, place: tuple[tf.Tensor, tf.Tensor]) -> tf.data.Dataset:
-            spare = batches.in_graph(place[0], tf.minimum(place[1], self._count - 1)).take(1)
+            spare = batches.in_graph(place[0], tf.minimum(place[1], len(batches) - 1)).take(1)
             return spare.concatenate(batches.in_graph(*place))
 
         # With `epochs` in it, the state also says which epochs come later. But starting it draws

@@ -135,10 +135,10 @@ def _footer(folder: Folder, name: str) -> pq.FileMetaData:
 
 def _read_group(file: pa.NativeFile, footer: pq.FileMetaData, group: int) -> Ragged:
     reader, info = parquet_reader(file, footer), footer.row_group(group)
-    column = info.column(0)
-    if (stored := token_pages.decode(file, column)) is not None:
+    if (stored := token_pages.decode(file, info.column(0))) is not None:
         counts = reader.read_row_group(group, ["token_count"], use_threads=False)[0]
         return Ragged(stored, splits_of(counts.to_numpy()))
+    # No fewer than the ids, whichever column holds them.
     size = max(info.column(number).num_values for number in range(info.num_columns))
     ids, lengths, filled = recycling.empty([size], np.int32), [], 0
     rows = 1 + info.num_rows * _IDS_A_READ // size

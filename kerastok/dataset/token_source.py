@@ -220,11 +220,8 @@ def _with_targets(documents: Ragged) -> tuple[Ragged, Ragged]:
     """
     lengths, bounds = documents.row_lengths(), documents.row_splits
     has_ids = lengths > 0
-    firsts, lasts, splits = (
-        bounds[:-1][has_ids],
-        bounds[1:][has_ids] - 1,
-        splits_of(lengths - has_ids),
-    )
+    firsts, lasts = bounds[:-1][has_ids], bounds[1:][has_ids] - 1
+    splits = splits_of(lengths - has_ids)
     inputs, targets = (np.delete(documents.values, places) for places in (lasts, firsts))
     return Ragged(inputs, splits), Ragged(targets, splits)
 
