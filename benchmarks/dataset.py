@@ -183,7 +183,7 @@ def writing(arguments: argparse.Namespace, work: Path) -> None:
     file = pq.ParquetFile(min(tokenized(arguments, work).glob("*.parquet")))
     tables = [file.read_row_group(group) for group in range(file.num_row_groups)]
     lists = (table[0].chunk(0) for table in tables)
-    tokens = [Ragged(each.values.to_numpy(), each.offsets.to_numpy()) for each in lists]
+    tokens = [Ragged(each.values.to_numpy().astype("int32"), each.offsets.to_numpy()) for each in lists]
     ids = sum(len(each.values) for each in tokens)
 
     def ours(sink: pa.NativeFile) -> None:

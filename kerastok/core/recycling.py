@@ -16,7 +16,7 @@ _ALIGNMENT = 64
 # The blocks that no array uses, by their size in bits: 256 kB to 64 MB. A deque needs no lock,
 # which matters because an array can die at any moment, on any thread.
 _spare: dict[int, collections.deque[memoryview]] = {
-    bits: collections.deque(maxlen=min(16, 1 << 27 - bits)) for bits in range(18, 27)
+    bits: collections.deque(maxlen=min(32, 1 << 27 - bits)) for bits in range(18, 27)
 }
 
 

@@ -80,8 +80,8 @@ def tokenize_table(
         for start, end in chunks(lengths[rows], chunk_size)
         for part in _encode(encoder, texts[start:end], names[start:end])
     ]
-    ids = np.concatenate([np.empty(0, np.int64), *(ids for ids, _ in parts)])
-    counts = np.concatenate([np.empty(0, np.int64), *(counts for _, counts in parts)])
+    parts = parts or [(np.empty(0, np.int32), np.empty(0, np.int64))]
+    ids, counts = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
     kept = np.flatnonzero(counts)
     arrays = [names.take(kept), lengths[rows[kept]], counts[kept]]
     others = pa.Table.from_arrays(arrays, schema=columns.output_schema(names.type).remove(0))

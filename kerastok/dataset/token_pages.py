@@ -21,8 +21,7 @@ import pyarrow.parquet as pq
 from kerastok.core.ragged import Ragged
 from kerastok.dataset import thrift
 from kerastok.dataset.thrift import BINARY, I32, I64, LIST, STRUCT
-from kerastok.kernel.binding import look_up
-from kerastok.limits import MAX_VOCABULARY_SIZE
+from kerastok.kernel.binding import distinct, look_up
 
 PAGE_IDS = 1 << 21
 # In a column's own metadata, which no rewriting of a file keeps. For each page it holds
@@ -109,7 +108,8 @@ def decode(file: pa.NativeFile, column: pq.ColumnChunkMetaData) -> StoredIds | N
 
 def _plain_pages(documents: Ragged) -> Iterator[tuple[int, int, bytes]]:
     """Each page's type, number of values and content."""
-    dictionary, indices = _dictionary_of(documents.values)
+    dictionary, indices = distinct(documents.values)
+    indices = indices.astype(_index_type(len(dictionary)), copy=False)
     yield _DICTIONARY_PAGE, len(dictionary), dictionary.astype("<i8").tobytes()
     firsts = documents.row_splits[:-1]
     for start in range(0, len(indices), PAGE_IDS):
@@ -124,23 +124,6 @@ def _plain_pages(documents: Ragged) -> Iterator[tuple[int, int, bytes]]:
         head = bytes([8 * page.itemsize]) + thrift.varint(padded // 8 << 1 | 1)
         padding = bytes((padded - count) * page.itemsize)
         yield _DATA_PAGE, count, b"".join([repetition, definition, head, page.data, padding])
-
-
-def _dictionary_of(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """
-    >>> [each.tolist() for each in _dictionary_of(np.array([9, 4, 9, 7]))]
-    [[4, 7, 9], [2, 0, 2, 1]]
-    """
-    size = int(ids.max()) + 1
-    if size > MAX_VOCABULARY_SIZE:  # only the tokenizers library gives such ids
-        dictionary, indices = np.unique(ids, return_inverse=True)
-        return dictionary, indices.astype(_index_type(len(dictionary)))
-    ids, is_used = ids.astype(np.intp, copy=False), np.zeros(size, bool)
-    is_used[ids] = True
-    dictionary = np.flatnonzero(is_used)
-    index_of = np.empty(size, _index_type(len(dictionary)))
-    index_of[dictionary] = np.arange(len(dictionary))
-    return dictionary, index_of.take(ids)
 
 
 def _index_type(dictionary_size: int) -> np.dtype:

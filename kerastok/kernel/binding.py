@@ -12,6 +12,7 @@ import numpy as np
 from kerastok.compile import Compiled
 from kerastok.kernel.layout import UNITS, Layout, Unit
 from kerastok.kernel.program import detokenizer_program, seam_table, tokenizer_program
+from kerastok.limits import MAX_VOCABULARY_SIZE
 
 
 class PackedTexts(NamedTuple):
@@ -52,6 +53,18 @@ def module() -> Any:
 def to_dlpack(array: np.ndarray) -> Any:
     """A DLPack capsule with a copy of a bool, int32, int64 or float32 array of up to 8 axes."""
     return module().to_dlpack(np.ascontiguousarray(array))
+
+
+def distinct(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct ids in order, and each id's index among them.
+
+    >>> [each.tolist() for each in distinct(np.array([9, 4, 9, 7]))]
+    [[4, 7, 9], [2, 0, 2, 1]]
+    """
+    bound = int(ids.max()) + 1
+    if bound <= MAX_VOCABULARY_SIZE and available():  # so that a table can stand in for sorting
+        return module().distinct(np.ascontiguousarray(ids, np.int32), bound)
+    return np.unique(ids, return_inverse=True)
 
 
 def look_up(table: np.ndarray, indices: np.ndarray, out: np.ndarray) -> None:

@@ -315,6 +315,40 @@ Object to_dlpack(PyObject* array) {
   }));
 }
 
+// distinct(int32 ids, a bound on them) -> (the distinct ids in order, each id's index among those)
+Object distinct(PyObject* arguments) {
+  PyObject* ids_object;
+  unsigned bound;
+  if (!PyArg_ParseTuple(arguments, "OI", &ids_object, &bound)) throw PythonError();
+  Array<uint32_t> given(ids_object);
+  std::vector<uint32_t> index_of(bound);
+  Output found, indices;
+  if (!found.allocate(sizeof(uint32_t), bound)) throw std::bad_alloc();
+  const char* type;
+  without_gil([&, ids = given.data(), count = given.size(), table = index_of.data()](char* error) {
+    for (int64_t at = 0; at < count; ++at) {
+      uint32_t id = ids[at];
+      if (id >= bound) return std::strcpy(error, "An id is out of bounds."), false;
+      table[id] = 1;
+    }
+    uint32_t size = 0;
+    for (uint32_t id = 0; id < bound; ++id)
+      if (table[id]) static_cast<uint32_t*>(found.data)[table[id] = size++] = id;
+    found.rows = size;
+    auto write = [&](auto zero) {
+      auto* to = static_cast<decltype(zero)*>(indices.allocate(sizeof zero, count));
+      if (!to) return std::strcpy(error, "Out of memory."), false;
+      for (int64_t at = 0; at < count; ++at) to[at] = table[std::min(ids[at], bound - 1)];
+      return true;
+    };
+    type = size <= 1 << 16 ? "uint16" : "uint32";
+    return size <= 1 << 16 ? write(uint16_t()) : write(uint32_t());
+  });
+  Object index_type = own(PyUnicode_FromString(type));
+  return own(
+      PyTuple_Pack(2, found.as_array(int32_type).get(), indices.as_array(index_type.get()).get()));
+}
+
 // look_up(int32 table, uint16 indices, int32 out). An index past the table gives its last item.
 Object look_up(PyObject* arguments) {
   PyObject *table_object, *indices_object, *out_object;
@@ -385,6 +419,7 @@ PyMethodDef methods[] = {
     {"learn_seams", exposed<learn_seams>, METH_VARARGS, nullptr},
     {"detokenize", exposed<detokenize>, METH_VARARGS, nullptr},
     {"to_dlpack", exposed<to_dlpack>, METH_O, nullptr},
+    {"distinct", exposed<distinct>, METH_VARARGS, nullptr},
     {"look_up", exposed<look_up>, METH_VARARGS, nullptr},
     {"mask", exposed<mask>, METH_VARARGS, nullptr},
     {},
