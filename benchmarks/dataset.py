@@ -120,7 +120,10 @@ def job(arguments: argparse.Namespace, work: Path) -> None:
     # The peer gives each process whole files, so this many keep all its cores busy.
     cores, files = arguments.cores, 8 * arguments.cores
     size = build(work / "many", first_texts(arguments.corpus, arguments.megabytes), files)
-    ours = measure(KERASTOK, work / "many", work / "ours", work / "tokenizer", cores)
+    # Ours is short enough for chance to matter, so it takes the median of three runs.
+    targets = [work / name for name in ("first", "second", "ours")]
+    runs = (measure(KERASTOK, work / "many", each, work / "tokenizer", cores) for each in targets)
+    ours = sorted(runs)[1]
     show(f"kerastok, {files} files", size, cores, ours)
     if arguments.peer:
         peer = [arguments.peer, "-m", "dpk_tokenization.runtime"]
@@ -183,7 +186,9 @@ def writing(arguments: argparse.Namespace, work: Path) -> None:
     file = pq.ParquetFile(min(tokenized(arguments, work).glob("*.parquet")))
     tables = [file.read_row_group(group) for group in range(file.num_row_groups)]
     lists = (table[0].chunk(0) for table in tables)
-    tokens = [Ragged(each.values.to_numpy().astype("int32"), each.offsets.to_numpy()) for each in lists]
+    tokens = [
+        Ragged(each.values.to_numpy().astype("int32"), each.offsets.to_numpy()) for each in lists
+    ]
     ids = sum(len(each.values) for each in tokens)
 
     def ours(sink: pa.NativeFile) -> None:

@@ -24,7 +24,8 @@ class Stream(NamedTuple):
         >>> Stream.of(np.array([7, 8, 9]), np.array([0, 2, 2, 3])).is_last.tolist()
         [False, True, True]
         """
-        follows_end = np.zeros(len(ids) + 1, bool)
+        follows_end = recycling.empty([len(ids) + 1], bool)
+        follows_end.fill(False)
         follows_end[row_splits] = True
         return cls(ids, follows_end[1:])
 

@@ -15,7 +15,7 @@ from kerastok.dataset.token_source import TokenSource, map_arrays
 from kerastok.layers.packing import call_numpy, chunk_spec, rows_of, stacked
 from kerastok.layers.tensors import to_tensorflow
 
-CHUNK_IDS = 1 << 19
+CHUNK_IDS = 1 << 20  # the batches of this many ids are made together
 
 
 def read_tokens(
