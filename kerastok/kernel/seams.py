@@ -71,6 +71,13 @@ def skipped_on_resuming(steps: tuple[t.StepTables, ...]) -> set[int]:
     }
 
 
+def inner_characters(step: t.Rewrite) -> Array:
+    """The characters that may continue a key, or be part of a protected string."""
+    nodes = np.flatnonzero(step.labels >= 0)
+    later, _ = _characters(step, nodes[nodes ^ step.labels[nodes] != step.root])
+    return np.append(later, _code_points(_texts(step.protected)))
+
+
 class _Proof:
     """`left` and `right` are what stands beside the seam by now, for each character asked about.
 
@@ -104,9 +111,9 @@ class _Proof:
                         (_look_up(classes, right) > 0) | _among(right, pairs[:, :2]),
                     )
                 case t.ReplaceMatches(automaton):
-                    self._by_classes(automaton, _automaton_seams(automaton, replaces=True))
+                    self._by_classes(automaton, automaton_seams(automaton, replaces=True))
                 case t.SplitPieces(automaton):
-                    self._by_classes(automaton, _automaton_seams(automaton, replaces=False))
+                    self._by_classes(automaton, automaton_seams(automaton, replaces=False))
                 case t.PrependText() if index not in skipped:
                     self._limit_to(Seam.STOP)  # the rest of a word would be taken for a word
                 case t.Rewrite():
@@ -155,7 +162,7 @@ class _Proof:
         initials, ends = _characters(step, nodes[parents == step.root])
         is_key = step.values[ends] >= 0
         if step.graphemes:
-            kinds = _automaton_seams(step.graphemes, replaces=False)
+            kinds = automaton_seams(step.graphemes, replaces=False)
             self._by_classes(step.graphemes, np.where(kinds == Seam.CUT, Seam.RESUME, Seam.NONE))
             # The classes that may stand in a grapheme after the first character of a key.
             joins = kinds < Seam.CUT
@@ -165,8 +172,7 @@ class _Proof:
             lost_left = inner[_look_up(step.graphemes.classes, self.left)]
             lost_right = _among(self.right, initials[~is_key])
         else:
-            protected = [ord(c) for text in _texts(step.protected) for c in text]
-            inside = np.append(_characters(step, nodes[parents != step.root])[0], protected)
+            inside = inner_characters(step)
             go_on = initials[_among(step.children[ends], parents)]
             lost_left = _among(self.left, inside)
             lost_right = _among(self.right, np.append(inside, go_on))
@@ -232,7 +238,7 @@ def _after(old: Array, new: Array) -> Array:
     return np.where(old == Seam.CUT, old, uncut).astype(np.uint8)
 
 
-def _automaton_seams(automaton: t.Automaton, replaces: bool) -> Array:
+def automaton_seams(automaton: t.Automaton, replaces: bool) -> Array:
     """The seam between each two classes. Both sides must get the marks that they get alone.
 
     The left side does if its last character sums up what follows as it sums up the text's end.

@@ -1,5 +1,6 @@
 """BPE: from characters to first symbols, and from merged symbols to ids."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -9,24 +10,29 @@ from kerastok.compile.tables import BytePairTables, CodePointTable
 from kerastok.graph.portable import utf8
 from kerastok.graph.portable.arrays import (
     count_through,
-    differences,
     following,
     indices,
     keep,
     positions,
     previous,
+    put,
     run_begins,
     run_ends,
+    scatter,
+    tally,
 )
 from kerastok.graph.portable.automata import Stretches
 from kerastok.graph.portable.constants import CharacterTable, Table
 from kerastok.graph.portable.long_words import merge_words
-from kerastok.graph.portable.loops import if_any, rarely
-from kerastok.graph.portable.merges import RADIX, Merges
+from kerastok.graph.portable.loops import State, if_any, rarely
+from kerastok.graph.portable.merges import Merges
+from kerastok.graph.portable.rivals import Rivals
+from kerastok.graph.portable.spellings import Spellings
 from kerastok.graph.portable.text import SEPARATOR, Found, Source, Text, with_finished
 from kerastok.graph.portable.trie import Trie, as_keys
+from kerastok.graph.portable.whole_tokens import WholeTokens
 
-FEW_CELLS = 1 << 14  # up to this many units times rounds, finished words aren't worth taking out
+QUICK_ROUNDS = 64
 
 
 class _Units(NamedTuple):
@@ -50,6 +56,18 @@ class BytePair:
                 keys = [token.decode("latin-1") for token in model.tokens.to_list()]
             self._trie, self._lengths = Trie(keys), Table([0, *map(len, keys)])
 
+    @functools.cached_property
+    def _spellings(self) -> Spellings:
+        return Spellings(self._model, self._merges)
+
+    @functools.cached_property
+    def _rivals(self) -> Rivals:
+        return Rivals(self._spellings, self._merges)
+
+    @functools.cached_property
+    def _whole_tokens(self) -> WholeTokens:
+        return WholeTokens(self._spellings)
+
     def _symbol_table(self, symbols: CodePointTable) -> Table | CharacterTable:
         if not self._model.byte_level:
             self._lacks_symbols = True
@@ -63,19 +81,41 @@ class BytePair:
         units = self._units(text)
         words = count_through(self._cuts(text)[0]) if self._cuts else text.pieces
         words = tf.gather(words, units.firsts)
-        longest = tf.reduce_max(differences(indices(run_begins(words))))
-        many = longest > tf.minimum(FEW_CELLS // tf.size(words), RADIX - 1)
-        merged = merges.in_few_words(units.symbols, words, skip=many)
-        if not source.quick:
-            merged = rarely(
-                many, lambda: merge_words(merges, units.symbols, words), merged, source.for_tflite
-            )
+        if source.for_tflite:
+            merged, gave_up = self._for_tflite(units.symbols, run_begins(words), source.quick)
+        else:
+            merged, gave_up = self._for_tensorflow(units.symbols, run_begins(words)), False
         starts = indices(tf.not_equal(merged, merges.gone))
         ids, firsts = tf.gather(merged, starts), tf.gather(units.firsts, starts)
         if model.id_count < len(model.tokens):
             ids = tf.where(ids < model.id_count, ids, model.missing_id)
         lasts = tf.gather(units.lasts, following(starts, 1) - 1)
-        return Found(with_finished(ids, tf.gather(text.codes, firsts)), firsts, lasts, many)
+        return Found(with_finished(ids, tf.gather(text.codes, firsts)), firsts, lasts, gave_up)
+
+    def _for_tensorflow(self, symbols: tf.Tensor, begins: tf.Tensor) -> tf.Tensor:
+        merged, doubts = self._rivals(symbols, begins)
+
+        def by_rounds() -> tf.Tensor:
+            words = count_through(begins) - 1
+            doubtful = tf.gather(tally(tf.gather(words, doubts), tf.size(words)), words) > 0
+            at = indices(doubtful | tf.equal(symbols, self._merges.inert))
+            again = merge_words(self._merges, tf.gather(symbols, at), tf.gather(words, at))
+            return put(merged, at, again)
+
+        return rarely(tf.size(doubts) > 0, by_rounds, merged, for_tflite=False)
+
+    def _for_tflite(self, symbols: tf.Tensor, begins: tf.Tensor, quick: bool) -> State:
+        merges, words = self._merges, count_through(begins) - 1
+        tokens, whole, places = self._whole_tokens(symbols, words)
+        at = indices(~whole)
+        others = tf.gather(symbols, at)
+        if quick:
+            skip = tf.reduce_max(places) > QUICK_ROUNDS
+            merged, gave_up = merges.in_place(others, tf.gather(begins, at), skip)
+        else:
+            merged, gave_up = merge_words(merges, others, tf.gather(words, at)), False
+        found = tf.where(begins, tokens, merges.gone)
+        return tf.where(whole, found, scatter(at, merged, tf.size(words))), gave_up
 
     def _units(self, text: Text) -> _Units:
         codes, characters, pieces = text.codes, positions(text.codes), text.pieces

@@ -1,5 +1,6 @@
 """From bytes to ids and offsets: the steps and the model."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,12 +10,12 @@ import tensorflow as tf
 from kerastok.compile import tables
 from kerastok.graph.interface import ByteTexts, Tokens, Unit
 from kerastok.graph.portable import added_tokens, marks, rewrite, steps, utf8
+from kerastok.graph.portable import texts as raw
 from kerastok.graph.portable.arrays import (
     count_through,
     differences,
     indices,
     ints,
-    is_one_row,
     keep,
     last_where,
     positions,
@@ -24,8 +25,9 @@ from kerastok.graph.portable.arrays import (
 )
 from kerastok.graph.portable.bpe import BytePair
 from kerastok.graph.portable.constants import Table
+from kerastok.graph.portable.lone_words import LoneWords
 from kerastok.graph.portable.loops import rarely
-from kerastok.graph.portable.plain_ascii import NOT_PLAIN, plain_steps
+from kerastok.graph.portable.plain import Plain
 from kerastok.graph.portable.text import (
     SEPARATOR,
     SEPARATOR_ID,
@@ -74,8 +76,7 @@ class Encoder:
             else _STEPS[type(step)](step)
             for index, step in enumerate(encode.steps)
         ]
-        self._plain_steps, plain = plain_steps(encode.steps)
-        self._plain = Table([*plain, *[NOT_PLAIN] * 128, SEPARATOR])
+        self._plain = Plain(encode.steps, self._steps)
         self._model = _MODELS[type(encode.model)](encode.model)
         self._needs_starts = any(
             isinstance(step, tables.PrependText) and step.first_only for step in encode.steps
@@ -86,51 +87,62 @@ class Encoder:
             self._rights = Table(np.append(padding, encode.trim.rights))
 
     def __call__(
-        self,
-        texts: ByteTexts,
-        resumed: tf.Tensor,
-        *,
-        unit: Unit | None,
-        for_tflite: bool,
-        quick: bool = False,
+        self, texts: raw.Texts, resumed: tf.Tensor, *, unit: Unit | None, quick: bool = False
     ) -> Encoded:
-        """The other arguments are those of a `Source`."""
-        units, offsets = utf8.separated(*texts), unit is not None
-
-        def step_by_step() -> tuple[Text, tf.Tensor, tf.Tensor]:
-            source, byte_positions = utf8.decode(units)
-            text = self._first_text(source, offsets)
-            for step in self._steps[: self._plain_steps]:
-                text = step(text, Source(source, resumed, for_tflite, quick))
-            return text, source, byte_positions
-
-        if for_tflite and not quick:  # the quick call has taken the short texts
-            text, source, byte_positions = step_by_step()
-        else:
-            codes = self._plain(tf.minimum(units, 256))
-            other = tf.reduce_min(codes) <= NOT_PLAIN
-            plain = self._first_text(codes, offsets), units, positions(units)
-            text, source, byte_positions = rarely(other, step_by_step, plain, for_tflite)
-        for step in self._steps[self._plain_steps :]:
-            text = step(text, Source(source, resumed, for_tflite, quick))
-        found = self._model(text, Source(source, resumed, for_tflite, quick))
+        """`resumed` and `quick` are those of a `Source`."""
+        codes, *byte_positions = utf8.decode(raw.separated(texts), with_positions=unit == "byte")
+        source = Source(codes, resumed, isinstance(texts, ByteTexts), quick)
+        text = self._after_steps(source, offsets=unit is not None)
+        found = self._model(text, source)
 
         columns = [found.ids]
         extents: tuple[tf.Tensor, ...] = ()
         if unit:
-            starts, ends, origins = self._spans(text, found, source)
+            starts, ends, origins = self._spans(text, found, codes)
             if unit == "byte":
                 starts, ends, origins = (
-                    tf.gather(byte_positions, at) for at in (starts, ends, origins)
+                    tf.gather(*byte_positions, at) for at in (starts, ends, origins)
                 )
             separates = tf.equal(found.ids, SEPARATOR_ID)
             words = tf.gather(count_through(run_begins(text.pieces)), found.firsts)
-            bounds = indices(tf.equal(source, SEPARATOR)), keep(separates, words)[0]
+            bounds = indices(tf.equal(codes, SEPARATOR)), keep(separates, words)[0]
             extents = tuple(differences(at) - 1 for at in bounds)
             words -= tf.gather(words, last_where(separates)) + 1
             columns += [starts - origins, ends - origins, words]
-        row_splits, (ids, *others) = _into_rows(columns, is_one_row(texts.row_splits))
+        row_splits, (ids, *others) = _into_rows(columns, raw.is_one(texts))
         return Encoded(Tokens(ids, row_splits, *others), extents, quick and found.gave_up)
+
+    def words(self, words: tf.Tensor, resumed: tf.Tensor) -> Tokens:
+        """The same for strings without offsets, and quicker if each is likely to be one piece."""
+        if not self._lone_words.is_useful:
+            return self(words, resumed, unit=None).tokens
+        units = raw.separated(words)
+        source = Source(units, resumed, for_tflite=False, quick=False)
+
+        def by_steps() -> Text:
+            return self._after_steps(source._replace(codes=utf8.decode(units)[0]), offsets=False)
+
+        codes, wrong = self._lone_words(units)
+        as_is = self._first_text(units, offsets=False)._replace(codes=codes)
+        text = rarely(wrong, by_steps, as_is, for_tflite=False)
+        row_splits, (ids,) = _into_rows([self._model(text, source).ids], single=False)
+        return Tokens(ids, row_splits)
+
+    @functools.cached_property
+    def _lone_words(self) -> LoneWords:
+        return LoneWords(self._tables.steps[self._plain.count :], self._plain.ascii)
+
+    def _after_steps(self, source: Source, offsets: bool) -> Text:
+        def through(steps: list[Step], text: Text) -> Text:
+            return functools.reduce(lambda text, step: step(text, source), steps, text)
+
+        text, count = self._first_text(source.codes, offsets), self._plain.count
+        if not count or (source.for_tflite and not source.quick):  # which took the short texts
+            return through(self._steps, text)
+        codes, wrong = self._plain(source.codes)
+        by_steps = functools.partial(through, self._steps[:count], text)
+        plain = rarely(wrong, by_steps, text._replace(codes=codes), source.for_tflite)
+        return through(self._steps[count:], plain)
 
     def _first_text(self, source: tf.Tensor, offsets: bool) -> Text:
         spans = {}

@@ -86,7 +86,7 @@ class PortableEngine:
 
     @functools.cached_property
     def _known_words(self) -> KnownWords:
-        return KnownWords(self._compiled.encode, self._seams, self._encode_words)
+        return KnownWords(self._compiled.encode, self._seams, self._encoder.words)
 
     def _traced(self, method: Callable[..., Any], *tensors: Any, mode: tuple[Any, ...]) -> Any:
         """Calls `method(*tensors, *mode)` as a function that is traced once for all sizes."""
@@ -155,7 +155,7 @@ class PortableEngine:
         def tokenize(parts: Texts, resumed: tf.Tensor, quick: bool) -> Encoded:
             return self._traced(self._encode_parts, parts, resumed, mode=(unit, quick))
 
-        encode, texts = self._compiled.encode, raw.within_limit(texts)
+        encode = self._compiled.encode
         best = self._seams.kinds.max()
         if unit and any(isinstance(step, tables.TileSpans) for step in encode.steps):
             best = Seam.NONE  # a span may reach to the text's end
@@ -165,21 +165,15 @@ class PortableEngine:
         resumes_at = wanted if best >= wanted else None
         may_stop = best >= Seam.STOP and need.count is not None and not need.from_end
         if not (resumes_at or may_stop):
-            return tokenize(texts, raw.sizes(texts) < 0, False).tokens
+            return tokenize(raw.within_limit(texts), raw.sizes(texts) < 0, False).tokens
         return Reading(tokenize, lambda: self._seam_finder, need, unit, resumes_at)(texts)
 
     def _encode_parts(
         self, parts: Texts, resumed: tf.Tensor, unit: Unit | None, quick: bool
     ) -> Encoded:
         if isinstance(parts, ByteTexts) or unit or self._seams.kinds.max() < Seam.RESUME:
-            for_tflite = isinstance(parts, ByteTexts)
-            return self._encoder(
-                raw.to_bytes(parts), resumed, unit=unit, for_tflite=for_tflite, quick=quick
-            )
-        return Encoded(self._known_words(parts, resumed, self._encode_words))
-
-    def _encode_words(self, words: tf.Tensor, resumed: tf.Tensor) -> Tokens:
-        return self._encoder(raw.to_bytes(words), resumed, unit=None, for_tflite=False).tokens
+            return self._encoder(parts, resumed, unit=unit, quick=quick)
+        return Encoded(self._known_words(parts, resumed))
 
     def _detokenize(
         self, ids: tf.Tensor, row_splits: tf.Tensor, skip_special: bool, as_bytes: bool

@@ -1,9 +1,10 @@
 """Looks the common words of string input up whole, which is much cheaper than tokenizing them.
 
 "The oolong, hot" is divided at its seams into "The", " oolong", "," and " hot". A hash table has
-the id of each word that is one token. Only the others, here " oolong", go through the encoder.
+the ids of the vocabulary's words. Only the others, here " oolong", go through the encoder.
 """
 
+import itertools
 from collections.abc import Callable
 
 import numpy as np
@@ -17,97 +18,119 @@ from kerastok.graph.portable.arrays import (
     indices,
     ints,
     positions,
-    put,
-    ranges,
     splits_of,
     tally,
 )
 from kerastok.graph.portable.constants import Constant
-from kerastok.graph.portable.double_array import PairIndex
+from kerastok.graph.portable.double_array import HASH_BITS, HashIndex
+from kerastok.graph.portable.loops import State
 from kerastok.kernel.seams import Seam, Seams, skipped_on_resuming
 
 MOST_WORDS = 1 << 17
+LINE_MARKS = b" #%*+-./=^_~"
+LONGEST_LINE = 80
+
+_SPACE = ord(" ")
 
 # Tokenizes strings, and is told which of them resume at a seam.
 Tokenize = Callable[[tf.Tensor, tf.Tensor], Tokens]
 
-_NO_TOKEN, _NOT_KNOWN = -2, -3
-
 
 class KnownWords:
-    """Fills its table by running `tokenize` at once."""
+    """Fills its table by running `tokenize` at once.
+
+    A word's ids are a range of numbers, which count through the known words' ids and then on
+    through those of the call's other words.
+    """
 
     def __init__(self, encode: EncodeTables, seams: Seams, tokenize: Tokenize) -> None:
+        self._tokenize = tokenize
         self._starts_differ = bool(skipped_on_resuming(encode.steps))
         cuts = np.zeros((256, 256), np.bool_)
         cuts[:128, :128] = seams.kinds[np.ix_(seams.rows[:128], seams.columns[:128])] >= Seam.RESUME
-        cuts[ord(" "), ord(" ") + 1 :] = False  # a space stays with its word: half the look-ups
+        # A space stays with its word, which halves the look-ups.
+        spaces = np.zeros_like(cuts)
+        spaces[_SPACE, _SPACE + 1 :] = cuts[_SPACE, _SPACE + 1 :]
+        cuts &= ~spaces
         self._cuts = Constant(cuts.ravel())
 
-        def ids_of(words: list[bytes]) -> np.ndarray:
+        def tokens_of(words: list[bytes]) -> tuple[np.ndarray, np.ndarray]:
             tokens = tokenize(tf.constant(words), tf.ones([len(words)], tf.bool))
-            splits, ids = tokens.row_splits.numpy(), np.append(tokens.ids, 0)
-            counts = np.diff(splits)
-            return np.select([counts == 0, counts == 1], [_NO_TOKEN, ids[splits[:-1]]], _NOT_KNOWN)
+            return tokens.ids.numpy(), tokens.row_splits.numpy()
 
         with tf.init_scope():
-            words = _candidates(encode, *ids_of([b"a", b" a", b"A"]))
-            ids = ids_of(words)
-            known = {word: id for word, id in zip(words, ids, strict=True) if id != _NOT_KNOWN}
-            self._hash_bits = min(max(len(known).bit_length(), 8), 15)
-            halves = np.stack(self._hashed(tf.constant(list(known), tf.string)))
-        # A word with the hash of an earlier one is left out.
-        halves, first = np.unique(halves, axis=1, return_index=True)
-        self._index = PairIndex(halves[0], halves[1], 1 << self._hash_bits)
-        self._words = Constant(self._index.by_slot(np.array(list(known), object)[first], b""))
-        self._ids = self._index.column(np.array(list(known.values()))[first])
+            drops_spaces = not (self._starts_differ or len(tokens_of([b" "])[0]))
+            words = _likely_words(encode, cuts | (spaces & drops_spaces))
+            ids, splits = tokens_of(words)
+            self._index = HashIndex(_hashed(tf.constant(words)).numpy())
+        self._spaces = Constant(spaces.ravel().astype(np.uint8)) if drops_spaces else None
+        self._count, self._ids = len(ids), Constant(np.append(ids, 0).astype(np.int32))
+        self._words = Constant(self._index.by_slot(np.array(words, object), b""))
+        self._ranges = Constant(self._index.by_slot(np.c_[splits[:-1], splits[1:]], 0))
 
-    def _hashed(self, words: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        hashes = ints(tf.strings.to_hash_bucket_fast(words, 1 << 2 * self._hash_bits))
-        return tf.bitwise.right_shift(hashes, self._hash_bits), hashes % (1 << self._hash_bits)
-
-    def __call__(self, texts: tf.Tensor, resumed: tf.Tensor, tokenize: Tokenize) -> Tokens:
-        joined, splits = tf.strings.reduce_join(texts, axis=0), splits_of(raw.sizes(texts))
-        data = ints(tf.io.decode_raw(joined, tf.uint8))
-        pairs = tf.concat([[0], data * 256], 0) + tf.concat([data, [0]], 0)
-        bounds = indices(self._cuts(pairs) | (tally(splits, tf.size(pairs)) > 0))
-        words = tf.strings.substr(joined, bounds[:-1], differences(bounds))
-        word_splits = tf.searchsorted(bounds, splits)
-
-        _, slots = self._index.find(*self._hashed(words))
-        known = tf.equal(self._words(slots), words)
-        resumes = tf.ones_like(known)
+    def __call__(self, texts: tf.Tensor, resumed: tf.Tensor) -> Tokens:
+        words, word_splits = self._divided(texts)
+        slots = tf.expand_dims(self._index(_hashed(words)), 1)
+        unknown, fresh = tf.not_equal(self._words.rows(slots), words), None
         if self._starts_differ:  # the table holds what a word gives in the middle of a text
-            fresh = tf.gather(word_splits, indices(~resumed & (differences(splits) > 0)))
-            resumes = tf.equal(tally(fresh, tf.size(words)), 0)
-            known &= resumes
-        ids, others = self._ids(slots), indices(~known)
-        counts = ints(tf.not_equal(ids, _NO_TOKEN))
+            firsts = tf.gather(word_splits, indices(~resumed & (differences(word_splits) > 0)))
+            fresh = tally(firsts, tf.size(words)) > 0
+            unknown |= fresh
+        others, ranges = tf.where(unknown), self._ranges.rows(slots)
 
-        def with_others() -> tuple[tf.Tensor, tf.Tensor]:
-            if self._starts_differ:
-                distinct, which = tf.gather(words, others), positions(others)
+        def spelled_out(ranges: tf.Tensor) -> State:
+            starts, limits = tf.unstack(ranges, axis=1)
+            splits, numbers = tf.raw_ops.RaggedRange(
+                starts=starts, limits=limits, deltas=1, Tsplits=tf.int32
+            )
+            ids = self._ids.rows(tf.expand_dims(tf.minimum(numbers, self._count), 1))
+            return ids, tf.gather(splits, word_splits), numbers
+
+        def with_others() -> State:
+            if fresh is None:
+                distinct, which = tf.unique(tf.gather_nd(words, others))
+                tokens = self._tokenize(distinct, tf.ones_like(which, tf.bool))
             else:
-                distinct, which = tf.unique(tf.gather(words, others))
-            tokens = tokenize(distinct, tf.gather(resumes, others))
-            begins, ends = (tf.gather(tokens.row_splits, at) for at in (which, which + 1))
-            starts = put(positions(ids), others, begins + tf.size(ids))
-            all_counts = put(counts, others, ends - begins)
-            pool = tf.concat([ids, tokens.ids], 0)
-            return tf.gather(pool, ranges(starts, all_counts)), all_counts
+                tokens = self._tokenize(tf.gather_nd(words, others), ~tf.gather_nd(fresh, others))
+                which = positions(others)
+            new = tf.gather(tokens.row_splits + self._count, tf.stack([which, which + 1], 1))
+            ids, row_splits, numbers = spelled_out(tf.tensor_scatter_nd_update(ranges, others, new))
+            at = tf.expand_dims(tf.maximum(numbers - (self._count - 1), 0), 1)
+            return ids + tf.gather_nd(tf.concat([[0], tokens.ids], 0), at), row_splits
 
-        ids, counts = tf.cond(
-            tf.size(others) > 0, with_others, lambda: (tf.gather(ids, indices(counts > 0)), counts)
+        return Tokens(*tf.cond(tf.size(others) > 0, with_others, lambda: spelled_out(ranges)[:2]))
+
+    def _divided(self, texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The words, and their row splits."""
+        joined, splits = tf.strings.reduce_join(texts, axis=0), splits_of(raw.sizes(texts))
+        data = tf.concat([ints(tf.io.decode_raw(joined, tf.uint8)), [0]], 0)
+        pairs = tf.expand_dims(tf.roll(data, 1, 0) * 256 + data, 1)
+        cuts, edges = self._cuts.rows(pairs), tf.expand_dims(splits, 1)
+        bounds = indices(tf.tensor_scatter_nd_update(cuts, edges, splits >= 0))
+        starts = bounds[:-1]
+        if self._spaces:
+            starts += ints(self._spaces.rows(tf.gather_nd(pairs, tf.expand_dims(starts + 1, 1))))
+        words = tf.strings.substr(joined, starts, bounds[1:] - starts)
+        row_splits = tf.raw_ops.LowerBound(
+            sorted_inputs=tf.expand_dims(bounds, 0), values=tf.expand_dims(splits, 0)
         )
-        return Tokens(ids, tf.gather(splits_of(counts), word_splits))
+        return words, tf.reshape(row_splits, [-1])
 
 
-def _candidates(encode: EncodeTables, plain: int, spaced: int, capital: int) -> list[bytes]:
-    """Texts that may be one token, the commonest first, given the ids of "a", " a" and "A"."""
+def _hashed(words: tf.Tensor) -> tf.Tensor:
+    return ints(tf.strings.to_hash_bucket_fast(words, 1 << HASH_BITS))
+
+
+def _likely_words(encode: EncodeTables, cuts: np.ndarray) -> list[bytes]:
+    """The tokens, the commonest first, and then their other forms."""
     tokens = (token.replace("▁".encode(), b" ") for token in encode.model.tokens.to_list())
-    words = [*(bytes([byte]) for byte in range(128)), *(t for t in tokens if t and t.isascii())]
-    if plain == capital:
-        words = [form for word in words for form in (word, word.title())]
-    if plain == spaced:
-        words = [form for word in words for form in (b" " + word.lstrip(b" "), word.lstrip(b" "))]
-    return [word for word in dict.fromkeys(words) if word and b"##" not in word][:MOST_WORDS]
+    words = [token for token in tokens if token.isascii() and not token.startswith(b"##")]
+    spaced = [word for word in words if word.startswith(b" ")] or words
+    forms = (f for word in spaced for f in (word.lstrip(), word.title(), word.lstrip().title()))
+    # Lines such as "=====" are common in documents, and take many rounds to merge.
+    lines = (bytes([mark]) * n for mark in LINE_MARKS for n in range(2, LONGEST_LINE + 1))
+    lines = (before + line for line in lines for before in (b"", b" ", b"\n"))
+    singles = (before + bytes([byte]) for before in (b"", b" ") for byte in range(128))
+    likely = dict.fromkeys(itertools.chain(singles, lines, words, forms))
+    whole = (word for word in likely if word and not (word[1:] and cuts[word[0], word[1]]))
+    return list(itertools.islice(whole, MOST_WORDS))

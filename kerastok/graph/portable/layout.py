@@ -4,6 +4,7 @@ Each field is one gather from a pool, which holds the padding, the template's to
 text's. With the pool [PAD, CLS, SEP, a, b], the row "CLS a b SEP PAD" gathers [1, 3, 4, 2, 0].
 """
 
+import itertools
 from collections.abc import Collection
 from typing import Any
 
@@ -14,6 +15,7 @@ from kerastok.graph.interface import Tokens
 from kerastok.graph.portable.arrays import (
     differences,
     expand,
+    ints,
     is_one_row,
     positions,
     row_ids,
@@ -40,12 +42,12 @@ def with_template(tokens: Tokens, slots: tuple[Slot, ...]) -> Tokens:
     if not layout.token_slots:
         return tokens
     fields = list(_COLUMNS)[: 1 if tokens.starts is None else None]
-    pools = [_pool(field, tokens, [splits], layout) for field in fields]
     if is_one_row(splits):
         before = 1 + next(n for n, slot in enumerate(slots) if isinstance(slot, TextSlot))
-        text = 1 + len(layout.token_slots)
-        ids, *offsets = (tf.concat([p[1:before], p[text:], p[before:text]], 0) for p in pools)
+        parts = ((_fixed(field, layout), getattr(tokens, _COLUMNS[field])) for field in fields)
+        ids, *offsets = (tf.concat([f[1:before], text, f[before:]], 0) for f, text in parts)
         return Tokens(ids, splits_of_one(ids), *offsets)
+    pools = [_pool(field, tokens, [splits], layout) for field in fields]
     row_splits = splits + positions(splits) * len(layout.token_slots)
     rows = row_ids(row_splits)
     windows = Windows([tf.gather(splits, rows)], [tf.gather(differences(splits), rows)])
@@ -70,7 +72,8 @@ def arrange(
     places = tf.range(length)
     if layout.padding_side == "left":
         places += used - length
-    sources = tf.where(places < used, _sources(windows, layout, places), 0)
+    is_used = places >= 0 if layout.padding_side == "left" else places < used
+    sources = _sources(windows, layout, places) * ints(is_used)
     sources.set_shape([None, layout.length])
 
     def field(name: str) -> tf.Tensor:
@@ -78,42 +81,54 @@ def arrange(
             return sources > 0
         if name == "sample_index":
             return positions(used) if samples is None else samples
-        return tf.gather(_pool(name, tokens, splits, layout), sources)
+        # In TensorFlow, this takes half the time of `gather`.
+        return tf.gather_nd(_pool(name, tokens, splits, layout), tf.expand_dims(sources, 2))
 
     return {name: field(name) for name in fields}
 
 
 def _pool(field: str, tokens: Tokens, splits: list[tf.Tensor], layout: Layout) -> tf.Tensor:
-    slots = layout.token_slots
-    fixed = [-1 if field in ("word_ids", "sequence_ids") else 0] * (1 + len(slots))
+    if field in _COLUMNS:
+        return tf.concat([_fixed(field, layout), getattr(tokens, _COLUMNS[field])], 0)
     by_side = [0, 1]
-    if field == "token_ids":
-        fixed = [layout.pad_id, *(slot.id for slot in slots)]
-    elif field == "segment_ids":
-        fixed = [0, *(slot.segment for slot in slots)]
+    if field == "segment_ids":
         segments = {s.index: s.segment for s in layout.slots if isinstance(s, TextSlot)}
         by_side = [segments[0], segments.get(1, 0)]
-    if field in _COLUMNS:
-        column = getattr(tokens, _COLUMNS[field])
-    else:
-        column = tf.where(positions(tokens.ids) < splits[0][-1], *by_side)
-    return tf.concat([fixed, column], 0)
+    column = tf.where(positions(tokens.ids) < splits[0][-1], *by_side)
+    return tf.concat([_fixed(field, layout), column], 0)
+
+
+def _fixed(field: str, layout: Layout) -> list[int]:
+    """The field's values for the padding and for the template's tokens."""
+    slots = layout.token_slots
+    if field == "token_ids":
+        return [layout.pad_id, *(slot.id for slot in slots)]
+    if field == "segment_ids":
+        return [0, *(slot.segment for slot in slots)]
+    return [-1 if field in ("word_ids", "sequence_ids") else 0] * (1 + len(slots))
 
 
 def _sources(windows: Windows, layout: Layout, places: tf.Tensor) -> tf.Tensor:
-    """Where in the pool each of the `places` in a row comes from; 0 for one before the row."""
-    sources: Any = 0
+    """Where in the pool each of the `places` in a row comes from.
+
+    Sources lie at one distance from their places until the next part of the row begins.
+    """
+    parts: list[tuple[Any, Any]] = []  # where each begins, and its distance
     in_row: Any = 0
     next_token, follows_token = 1, False
     for slot in layout.slots:
         if isinstance(slot, TextSlot):
-            in_pool = windows.begins[slot.index] + (1 + len(layout.token_slots))
-            sources = tf.where(places >= in_row, places + (in_pool - in_row), sources)
+            parts.append(
+                (in_row, windows.begins[slot.index] + (1 + len(layout.token_slots) - in_row))
+            )
             in_row += windows.lengths[slot.index]
         else:
             if not follows_token:  # neighbours in the template are neighbours in the pool
-                sources = tf.where(places >= in_row, places + (next_token - in_row), sources)
+                parts.append((in_row, next_token - in_row))
             next_token += 1
             in_row += 1
         follows_token = isinstance(slot, TokenSlot)
+    sources = places + parts[0][1]
+    for (_, before), (begin, distance) in itertools.pairwise(parts):
+        sources += ints(places >= begin) * (distance - before)
     return sources

@@ -19,16 +19,18 @@ from kerastok.graph.portable.arrays import (
     scatter,
     tally,
 )
-from kerastok.graph.portable.loops import State, leftmost, loop
-from kerastok.graph.portable.merges import NEVER, Merges
-
-CHUNK = 64
+from kerastok.graph.portable.loops import State, collect, leftmost, loop
+from kerastok.graph.portable.merges import NEVER, SHORT_WORD, Merges
 
 
 def merge_words(merges: Merges, units: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
-    """Merges chunks apart, then merges again around each seam until its neighbours stand."""
+    """Merges chunks apart, then merges again around each seam until its neighbours stand.
+
+    A token stands at its first unit, and its others are `gone`. The first and the last unit
+    must be words of their own.
+    """
     begins = run_begins(words)
-    chunk_begins = tf.equal((positions(units) - last_where(begins)) % CHUNK, 0)
+    chunk_begins = tf.equal((positions(units) - last_where(begins)) % SHORT_WORD, 0)
 
     def mend(seams: tf.Tensor, reach: tf.Tensor, merged: tf.Tensor) -> State:
         there = tf.not_equal(merged, merges.gone)
@@ -39,10 +41,7 @@ def merge_words(merges: Merges, units: tf.Tensor, words: tf.Tensor) -> tf.Tensor
 
         at = tf.concat([[0], indices(tf.gather(near, tokens))], 0)
         regions = tf.gather(count_through(~joined), tf.gather(tokens, at))
-        again = merges.in_sweeps(
-            lambda *state: _merge_lowest_rank(merges, *state), tf.gather(units, at), regions
-        )
-        merged = put(merged, at, again)
+        merged = put(merged, at, _in_sweeps(merges, tf.gather(units, at), regions))
 
         counts = count_through(tf.not_equal(merged, merges.gone))
         stays = tf.not_equal(tf.gather(merged, starts), merges.gone)
@@ -51,10 +50,9 @@ def merge_words(merges: Merges, units: tf.Tensor, words: tf.Tensor) -> tf.Tensor
         doubtful = (changed | previous(changed, False)) & ~joined & ~run_begins(token_words)
         return scatter(starts, ints(doubtful), tf.size(units)) > 0, reach * 4, merged
 
-    merged = merges.in_many_words(units, count_through(chunk_begins))
-    return loop(lambda seams, *_: tf.reduce_any(seams), mend, (chunk_begins & ~begins, 2, merged))[
-        2
-    ]
+    merged = merges.in_short_words(units, count_through(chunk_begins))
+    state = chunk_begins & ~begins, 2, merged
+    return loop(lambda seams, *_: tf.reduce_any(seams), mend, state)[2]
 
 
 def _near(seams: tf.Tensor, words: tf.Tensor, reach: tf.Tensor) -> tf.Tensor:
@@ -63,6 +61,21 @@ def _near(seams: tf.Tensor, words: tf.Tensor, reach: tf.Tensor) -> tf.Tensor:
     firsts = tf.maximum(at - reach, tf.gather(last_where(run_begins(words)), at))
     limits = tf.minimum(at + reach, tf.gather(next_where(run_ends(words)), at) + 1)
     return tf.cumsum(tally(firsts, size) - tally(limits, size)) > 0
+
+
+def _in_sweeps(merges: Merges, symbols: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
+    """Merges words of any length. Each sweep takes only those that may merge further."""
+
+    def body(at: tf.Tensor, symbols: tf.Tensor, words: tf.Tensor) -> tuple[State, State]:
+        symbols, busy = _merge_lowest_rank(merges, symbols, words)
+        there = tf.not_equal(symbols, merges.gone)
+        state = keep((there & busy) | tf.equal(at, 0), at, symbols, words)
+        return state, keep(there & ~busy & (at > 0), at, symbols)
+
+    state = positions(symbols), symbols, words
+    at, tokens = collect(lambda at, *_: tf.size(at) > 1, body, state, 2)
+    at, tokens = tf.concat([[0], at], 0), tf.concat([symbols[:1], tokens], 0)
+    return scatter(at, tokens - merges.gone, tf.size(symbols)) + merges.gone
 
 
 def _merge_lowest_rank(merges: Merges, symbols: tf.Tensor, words: tf.Tensor) -> State:

@@ -30,18 +30,21 @@ def loop(condition: Callable[..., tf.Tensor], body: Callable[..., Any], state: S
     return tuple(tf.while_loop(condition, lambda *parts: tuple(body(*parts)), state, shapes))
 
 
+def as_one_op(branch: Callable[[], T]) -> Callable[[], T]:
+    """TensorFlow visits each op of a branch that is not taken."""
+    return tf.function(branch, autograph=False, experimental_attributes={"_noinline": True})
+
+
 def rarely(needed: tf.Tensor, change: Callable[[], T], unchanged: T, for_tflite: bool) -> T:
     """A branch for many ops that are seldom `needed`. Both runtimes pay for a branch not taken.
 
-    TensorFlow visits each of its ops, so they become one call. LiteRT copies an IF's tables, and
-    prepares all ops up to the first whose size it can't know. So there they stand in a loop of at
-    most one round, and that in another, behind such an op.
+    LiteRT copies an IF's tables, and prepares all ops up to the first whose size it can't know. So
+    there they stand in a loop of at most one round, and that in another, behind such an op.
     """
     if tf.executing_eagerly():
         return change() if needed else unchanged
     if not for_tflite:
-        call = tf.function(change, autograph=False, experimental_attributes={"_noinline": True})
-        return tf.cond(needed, call, lambda: unchanged)
+        return tf.cond(needed, as_one_op(change), lambda: unchanged)
 
     def once(needed: tf.Tensor, new: Callable[..., State], old: State) -> State:
         return loop(lambda go, *_: go, lambda *state: (False, *new(*state)), (needed, *old))[1:]
@@ -100,7 +103,7 @@ def settle(
 
     def until_sparse(lanes: State) -> State:
         def body(_count: tf.Tensor, _moved: tf.Tensor, *lanes: tf.Tensor) -> State:
-            for _ in range(STEPS_PER_ROUND):
+            for _ in range(1 if few else STEPS_PER_ROUND):
                 moved, lanes = step(*lanes)
             return tf.reduce_sum(moved), moved, *lanes
 
@@ -135,12 +138,13 @@ def follow(jumps: tf.Tensor, marked: tf.Tensor) -> tf.Tensor:
     size = tf.size(jumps)
 
     def double(jumps: tf.Tensor, marks: tf.Tensor) -> State:
-        for _ in range(2):
+        for _ in range(3):
             marks = tf.maximum(marks, tf.math.unsorted_segment_max(marks, jumps, size))
             jumps = tf.gather(jumps, jumps)
         return jumps, marks
 
-    return loop(lambda jumps, _: tf.reduce_max(jumps) > 0, double, (jumps, ints(marked)))[1] > 0
+    state = double(jumps, ints(marked))  # which is enough for most words
+    return loop(lambda jumps, _: tf.reduce_max(jumps, 0) > 0, double, state)[1] > 0
 
 
 def leftmost(ends: tf.Tensor) -> tf.Tensor:

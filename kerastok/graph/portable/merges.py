@@ -1,10 +1,4 @@
-"""BPE's merges, for many short words at once.
-
-Merging keeps the vector's length: a token stands at its first unit, and its other units are GONE.
-Position 0 must hold a word of its own.
-"""
-
-from collections.abc import Callable
+"""BPE's merges as the rule has them: round by round, the best pair of every word."""
 
 import numpy as np
 import tensorflow as tf
@@ -12,21 +6,18 @@ import tensorflow as tf
 from kerastok.compile.tables import BytePairTables
 from kerastok.graph.portable.arrays import (
     count_through,
+    following,
     indices,
     keep,
     positions,
-    run_begins,
-    run_ends,
+    previous,
     scatter,
 )
 from kerastok.graph.portable.double_array import Integers, PairIndex
-from kerastok.graph.portable.loops import State, collect, loop
+from kerastok.graph.portable.loops import State, loop
 
-RADIX = 256  # a rank and a position share one int32 key, so a short word has fewer units than this
-NEVER = 1 << 30  # above every rank times RADIX
-ROUNDS_PER_SWEEP = 3
-
-_IDLE = tf.int32.max + 1 - 2 * RADIX
+SHORT_WORD = 128  # units; twice this fits into a key beside any rank
+NEVER = tf.int32.max
 
 
 def _ranked_pairs(model: BytePairTables) -> Integers:
@@ -46,73 +37,80 @@ def _ranked_pairs(model: BytePairTables) -> Integers:
 
 
 class Merges:
-    """`inert` and `gone` are two more symbols, which merge with nothing."""
+    """`inert` and `gone` are two more symbols, which merge with nothing.
+
+    Ranks are multiples of `radix`, so that a rank plus a position orders the pairs.
+    """
 
     def __init__(self, model: BytePairTables) -> None:
         self.inert, self.gone = len(model.tokens), len(model.tokens) + 1
-        lefts, rights, results, ranks = _ranked_pairs(model).T
-        self._pairs = PairIndex(lefts, rights, self.gone + 1)
-        self._results = self._pairs.column(results)
-        self._ranks = self._pairs.column(ranks * RADIX)
+        self.pairs = _ranked_pairs(model)
+        lefts, rights, results, ranks = self.pairs.T
+        self._index = PairIndex(lefts, rights, self.gone + 1)
+        self._results = self._index.column(results)
+        self.radix = (1 << 30) // (int(ranks.max(initial=0)) + 1)
+        self._ranks = self._index.column(ranks * self.radix)
+        # Pairs of one rank can merge at once, unless a result would merge on before their turn.
+        first_use = np.full(self.inert, NEVER)
+        np.minimum.at(first_use, np.append(lefts, rights), np.append(ranks, ranks))
+        in_turn = np.isin(ranks, ranks[first_use[results] <= ranks])
+        self._reach = self._index.column(~in_turn * (SHORT_WORD - 1)) if in_turn.any() else None
 
     def look_up(self, lefts: tf.Tensor, rights: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Each pair's rank, or NEVER, and its result."""
-        found, slots = self._pairs.find(lefts, rights)
+        found, slots = self._index.find(lefts, rights)
         return tf.where(found, self._ranks(slots), NEVER), self._results(slots)
 
-    def in_few_words(self, symbols: tf.Tensor, words: tf.Tensor, skip: tf.Tensor) -> tf.Tensor:
-        merge, state = self._rounds(symbols, words)
-        return loop(
-            lambda best, *_: tf.reduce_min(best) < _IDLE,
-            lambda *state: merge(*merge(*state)),
-            (tf.where(skip, [_IDLE], [0]), *state[1:]),
-        )[1]
+    def in_short_words(self, symbols: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
+        """Each token at its first unit, and `gone` at its others. `words` must rise."""
+        count = tf.reduce_max(words) + 1
 
-    def in_many_words(self, symbols: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
-        def sweep(symbols: tf.Tensor, words: tf.Tensor) -> State:
-            merge, state = self._rounds(symbols, words)
-            for _ in range(ROUNDS_PER_SWEEP):
-                state = merge(*state)
-            return state[1], tf.gather(state[0] < _IDLE, count_through(run_begins(words)) - 1)
+        def body(at: tf.Tensor, symbols: tf.Tensor, words: tf.Tensor, *done: tf.Tensor) -> State:
+            merged, there, busy = self.round(symbols, words, count)
+            pairs = zip(done, keep(~busy, at, symbols), strict=True)
+            return *keep(there & busy, at, merged, words), *(tf.concat(p, 0) for p in pairs)
 
-        return self.in_sweeps(sweep, symbols, words)
-
-    def in_sweeps(
-        self, sweep: Callable[[tf.Tensor, tf.Tensor], State], symbols: tf.Tensor, words: tf.Tensor
-    ) -> tf.Tensor:
-        """Repeats `sweep`, which also marks the words that may merge further, on those alone."""
-
-        def body(at: tf.Tensor, symbols: tf.Tensor, words: tf.Tensor) -> tuple[State, State]:
-            symbols, busy = sweep(symbols, words)
-            there = tf.not_equal(symbols, self.gone)
-            state = keep((there & busy) | tf.equal(at, 0), at, symbols, words)
-            return state, keep(there & ~busy & (at > 0), at, symbols)
-
-        state = positions(symbols), symbols, words
-        at, tokens = collect(lambda at, *_: tf.size(at) > 1, body, state, 2)
-        at, tokens = tf.concat([[0], at], 0), tf.concat([symbols[:1], tokens], 0)
+        state = positions(symbols), symbols, words, symbols[:0], symbols[:0]
+        at, tokens = loop(lambda at, *_: tf.size(at) > 0, body, state)[3:]
         return scatter(at, tokens - self.gone, tf.size(symbols)) + self.gone
 
-    def _rounds(self, symbols: tf.Tensor, words: tf.Tensor) -> tuple[Callable[..., State], State]:
-        """A round, in which every word merges its best pair, and the state before the first.
+    def round(self, symbols: tf.Tensor, words: tf.Tensor, count: tf.Tensor) -> State:
+        """The new symbols, which of them are still there, and which are in a word that merged.
 
-        The state is each word's best key, the symbols, and the position of each one's neighbour.
+        Of neighbouring pairs with the best rank, every other merges: "-----" becomes "--" "--" "-".
         """
-        here, begins = positions(symbols), run_begins(words)
-        nexts = tf.where(run_ends(words), 0, here + 1)
-        words, firsts = count_through(begins) - 1, indices(begins)
-        count, places = tf.size(firsts), here % RADIX
-        # Above every pair's key, and with the place before the word, so that nothing in it goes.
-        idle = (firsts - 1) % RADIX + _IDLE
+        here = positions(symbols)
+        found, slots = self._index.find(symbols, following(symbols, self.inert))
+        found &= tf.equal(words, following(words, -1))
+        keys = tf.where(found, self._ranks(slots) + here, NEVER)
+        lowest = tf.gather(tf.math.unsorted_segment_min(keys, words, count), words)
+        best = found & (keys - lowest <= (self._reach(slots) if self._reach else SHORT_WORD - 1))
+        others = tf.gather(tf.concat([[-1], indices(~best)], 0), count_through(~best))
+        chosen = (here - others) % 2
+        symbols += (self._results(slots) - symbols) * chosen
+        return symbols, previous(chosen, 0) < 1, lowest < NEVER
 
-        def merge(_best: tf.Tensor, symbols: tf.Tensor, nexts: tf.Tensor) -> State:
-            found, slots = self._pairs.find(symbols, tf.gather(symbols, nexts))
-            keys = tf.where(found, self._ranks(slots) + nexts, tf.int32.max)
-            best = tf.minimum(tf.math.unsorted_segment_min(keys, words, count), idle)
-            own = tf.gather(best, words)
-            chosen = tf.equal(keys, own)
+    def in_place(self, symbols: tf.Tensor, begins: tf.Tensor, skip: tf.Tensor) -> State:
+        """As `in_short_words` for a few words, and whether it gave up, as on `skip`.
+
+        Each round merges one pair of every word. No tensor changes its size, so LiteRT prepares
+        the rounds only once. The first unit must be a word of its own.
+        """
+        here, words = positions(symbols), count_through(begins) - 1
+        count = tf.size(symbols)
+        idle = (1 << 30) // self.radix * self.radix + self.radix - 1  # at no unit's position
+        gave_up = skip | (count >= self.radix)
+
+        def merge(_lowest: tf.Tensor, symbols: tf.Tensor, nexts: tf.Tensor) -> State:
+            found, slots = self._index.find(symbols, tf.gather(symbols, nexts))
+            keys = tf.where(found, self._ranks(slots) + nexts, NEVER)
+            lowest = tf.gather(tf.math.unsorted_segment_min(keys, words, count), words)
+            lowest = tf.minimum(lowest, idle)
+            chosen = tf.equal(keys, lowest)
             symbols = tf.where(chosen, self._results(slots), symbols)
-            symbols = tf.where(tf.equal(own % RADIX, places), self.gone, symbols)
-            return best, symbols, tf.where(chosen, tf.gather(nexts, nexts), nexts)
+            symbols = tf.where(tf.equal(lowest % self.radix, here), self.gone, symbols)
+            return tf.reduce_min(lowest), symbols, tf.where(chosen, tf.gather(nexts, nexts), nexts)
 
-        return merge, (idle, symbols, nexts)
+        nexts = tf.where(following(begins, True), 0, here + 1)
+        state = tf.where(gave_up, idle, 0), symbols, nexts
+        return loop(lambda lowest, *_: lowest < idle, merge, state)[1], gave_up

@@ -21,7 +21,6 @@ from kerastok.graph.portable.arrays import (
     differences,
     ints,
     is_one_row,
-    positions,
     previous,
     ranges,
     row_ids,
@@ -30,9 +29,10 @@ from kerastok.graph.portable.arrays import (
 )
 from kerastok.graph.portable.constants import CharacterTable, Table
 from kerastok.graph.portable.encoder import Encoded
-from kerastok.graph.portable.loops import State, loop, rarely
+from kerastok.graph.portable.loops import State, as_one_op, loop, rarely
 from kerastok.graph.portable.text import SEPARATOR
 from kerastok.kernel.seams import PLANE, Seam, Seams
+from kerastok.limits import MAX_TEXT_BYTES
 
 BYTES_PER_ID = 5  # a first guess, which suits prose
 SPARE_BYTES = 32
@@ -69,19 +69,19 @@ class SeamFinder:
         self._width = seams.kinds.shape[1] + 1
         self._kinds = Table(np.pad(seams.kinds, (1, 0)))
 
-    def __call__(self, texts: ByteTexts, enough: Seam, first: bool) -> tuple[tf.Tensor, tf.Tensor]:
+    def __call__(self, texts: raw.Texts, enough: Seam, first: bool) -> tuple[tf.Tensor, tf.Tensor]:
         """The kind and the byte position of each text's last, or `first`, seam of the best kind.
 
         No kind counts as better than `enough`.
         """
-        codes, at = utf8.decode(utf8.separated(*texts))
+        codes, at = utf8.decode(raw.separated(texts), with_positions=True)
         kinds = self._kinds(previous(self._rows(codes), 0) * self._width + self._columns(codes))
         ranks = tf.minimum(kinds, int(enough)) * _RANK + (_RANK - 1 - at if first else at)
-        splits = texts.row_splits
+        separators = splits_of(raw.sizes(texts) + 1)
         rows = count_through(codes >= SEPARATOR) - 1
-        best = tf.math.unsorted_segment_max(ranks, rows, tf.size(splits))
+        best = tf.math.unsorted_segment_max(ranks, rows, tf.size(separators))
         at = _RANK - 1 - best % _RANK if first else best % _RANK
-        return (best // _RANK)[:-1], (at - splits - positions(splits) - 1)[:-1]
+        return (best // _RANK)[:-1], (at - separators - 1)[:-1]
 
 
 class _Progress(NamedTuple):
@@ -112,25 +112,36 @@ class Reading:
 
     def __call__(self, texts: raw.Texts) -> Tokens:
         """Short texts are tokenized outside the loop, which would take half as long again."""
-        for_tflite, sizes = isinstance(texts, ByteTexts), raw.sizes(texts)
-        limit = _stretched(self._first_reach)
-        if for_tflite and not is_one_row(texts.row_splits):
-            return self._in_rounds(texts)  # the converter copies the tokenizer's ops for each use
-        too_long = tf.reduce_max(sizes) > (min(limit, QUICK_BYTES) if for_tflite else limit)
-        short = raw.parts(texts, tf.zeros_like(sizes), tf.where(too_long, 0, sizes))
-        tokens, _, gave_up = self._tokenize(short, sizes < 0, for_tflite)
+        sizes, limit = raw.sizes(texts), _stretched(self._first_reach)
         count = 5 if self._unit else 2
-        found = rarely(
-            too_long | gave_up, lambda: self._in_rounds(texts)[:count], tokens[:count], for_tflite
-        )
-        if not for_tflite:
-            return Tokens(*found)
+
+        def in_rounds() -> State:
+            return self._in_rounds(raw.within_limit(texts))[:count]
+
+        def at_once() -> State:
+            return self._tokenize(texts, sizes < 0, False).tokens[:count]
+
+        if not isinstance(texts, ByteTexts):
+            share = MAX_TEXT_BYTES // (tf.size(sizes) + 1)  # short texts can pass the limit too
+            too_long = tf.reduce_max(sizes, 0) > tf.minimum(limit, share - 1)
+            return Tokens(*tf.cond(too_long, as_one_op(in_rounds), at_once))
+        if not raw.is_one(texts):
+            return self._in_rounds(texts)  # the converter copies the tokenizer's ops for each use
+        too_long = sizes > min(limit, QUICK_BYTES)
+        short = raw.parts(texts, [0], tf.where(too_long, 0, sizes))
+        tokens, _, gave_up = self._tokenize(short, sizes < 0, True)
+
+        def columns(tokens: State) -> State:
+            return tokens[0], *tokens[2:count]
+
+        needed = tf.reshape(too_long | gave_up, [])
+        found = rarely(needed, lambda: columns(in_rounds()), columns(tokens), for_tflite=True)
         # LiteRT can't hand out a loop's empty result, so it passes an op that changes nothing.
-        ids, *offsets = (tf.maximum(column, -1) for column in (found[0], *found[2:]))
+        ids, *offsets = (tf.maximum(column, -1) for column in found)
         return Tokens(ids, splits_of_one(ids), *offsets)
 
     def _in_rounds(self, texts: raw.Texts) -> Tokens:
-        one_row = isinstance(texts, ByteTexts) and is_one_row(texts.row_splits)
+        one_row = raw.is_one(texts)
         sizes, from_end = raw.sizes(texts), self._need.from_end
 
         def advance(progress: _Progress, runs: State, columns: State) -> tuple[State, ...]:
@@ -183,7 +194,7 @@ class Reading:
         def to_seams() -> State:
             width = tf.where(too_long, reach // 8 + SPARE_BYTES * 3 // 4, 0)
             begins = tf.where(too_long, left - reach if from_end else read + reach - width, 0)
-            ends = raw.to_bytes(raw.parts(texts, begins, width))
+            ends = raw.parts(texts, begins, width)
             kinds, at = self._finder()(ends, self._resumes_at or Seam.STOP, first=from_end)
             resumable = kinds >= int(self._resumes_at) if self._resumes_at else whole
             usable = resumable if from_end or self._need.count is None else kinds > 0

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from kerastok.graph.interface import ByteTexts
+from kerastok.graph.portable import utf8
 from kerastok.graph.portable.arrays import (
     differences,
     ints,
@@ -16,7 +17,9 @@ from kerastok.graph.portable.arrays import (
     row_ids,
     splits_of,
     splits_of_one,
+    tally,
 )
+from kerastok.graph.portable.text import SEPARATOR
 from kerastok.limits import MAX_TEXT_BYTES
 
 Texts: TypeAlias = tf.Tensor | ByteTexts
@@ -28,9 +31,14 @@ def as_tensors(texts: Texts) -> Texts:
     return tf.convert_to_tensor(texts, tf.string)
 
 
+def is_one(texts: Texts) -> bool:
+    """Whether the graph is for exactly one text, as on a device."""
+    return isinstance(texts, ByteTexts) and is_one_row(texts.row_splits)
+
+
 def sizes(texts: Texts) -> tf.Tensor:
     if isinstance(texts, ByteTexts):
-        return differences(texts.row_splits)
+        return tf.shape(texts.data) if is_one(texts) else differences(texts.row_splits)
     return tf.strings.length(texts)
 
 
@@ -49,11 +57,14 @@ def within_limit(texts: Texts) -> Texts:
         return tf.identity(texts)
 
 
-def to_bytes(texts: Texts) -> ByteTexts:
+def separated(texts: Texts) -> tf.Tensor:
+    """The bytes as int32, with a SEPARATOR before each text and after the last."""
     if isinstance(texts, ByteTexts):
-        return texts
-    data = tf.io.decode_raw(tf.strings.reduce_join(texts, axis=0), tf.uint8)
-    return ByteTexts(data, splits_of(sizes(texts)))
+        return utf8.separated(*texts)
+    joined = tf.strings.reduce_join(tf.concat([[""], texts, [""]], 0), axis=0, separator="\0")
+    at = splits_of(sizes(texts) + 1)
+    units = ints(tf.io.decode_raw(joined, tf.uint8))
+    return units + tally(at, tf.size(units)) * SEPARATOR
 
 
 def to_strings(texts: ByteTexts) -> tf.Tensor:

@@ -1,6 +1,7 @@
 """Finds the longest key at many positions at once."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -8,7 +9,7 @@ import tensorflow as tf
 from kerastok.compile.tables import Strings
 from kerastok.graph.portable.arrays import ints, positions, run_begins
 from kerastok.graph.portable.constants import CharacterTable, Table, numbering
-from kerastok.graph.portable.double_array import place
+from kerastok.graph.portable.double_array import Integers, place
 from kerastok.graph.portable.loops import State, settle
 from kerastok.graph.portable.text import Source, code_points
 
@@ -16,6 +17,18 @@ from kerastok.graph.portable.text import Source, code_points
 def as_keys(strings: Strings) -> list[str]:
     """Bytes that are not UTF-8 become surrogates, which no text has."""
     return [string.decode("utf-8", "surrogateescape") for string in strings.to_list()]
+
+
+class Slots(NamedTuple):
+    """A node's child for a letter is the slot `base ^ letter`, if that has the letter as its label.
+
+    The roots are the first two slots, and the last one is empty.
+    """
+
+    bases: Integers
+    labels: Integers
+    longest: Integers  # the longest key on the way to the node, or -1
+    keys: Integers  # the key that ends at the node, or -1
 
 
 class Trie:
@@ -35,7 +48,7 @@ class Trie:
 
         nodes = np.repeat(np.arange(len(lists)), [len(keys) for keys in lists])
         edges = [np.zeros(0, np.int64)]
-        longest = np.full(2 + len(letters), -1)
+        longest, own = np.full((2, 2 + len(letters)), -1)
         shorter = np.full(len(keys), -1)
         count, alive = 2, np.flatnonzero(lengths)
         for depth in range(lengths.max(initial=0)):
@@ -45,18 +58,19 @@ class Trie:
             longest[count : count + len(level)] = longest[level // width]
             done, alive = alive[lengths[alive] == depth + 1], alive[lengths[alive] > depth + 1]
             shorter[done] = longest[nodes[done]]
-            longest[nodes[done]] = numbers[done]
+            longest[nodes[done]] = own[nodes[done]] = numbers[done]
             edges.append(level)
             count += len(level)
         self.shorter = shorter[: len(lists[0])]
 
         parents, labels = np.divmod(np.concatenate(edges), width)
-        bases, size = place(parents, labels, count, width)
+        bases, size = place(parents, labels, count, width, distinct=True)
         slots = np.concatenate([[0, 1], bases[parents] ^ labels])
-        columns = np.full((3, size), -1)
-        columns[:, slots] = bases, np.append([-1, -1], slots[parents]), longest[:count]
-        self._bases, self._parents, self._longest = map(Table, columns)
-        self._letters = CharacterTable(numbering(alphabet), 0)
+        columns = np.full((4, size + 1), [[0], [width], [-1], [-1]])
+        columns[:, slots] = bases, np.append([width, width], labels), longest[:count], own[:count]
+        self.slots = Slots(*columns)
+        self._bases, self._labels, self._longest = map(Table, columns[:3])
+        self.letters = CharacterTable(numbering(alphabet), 0)
 
     def longest(
         self,
@@ -67,14 +81,15 @@ class Trie:
         source: Source | None = None,
     ) -> tf.Tensor:
         """The longest key inside its piece at each of `starts` (by default everywhere), or -1."""
-        letters = self._letters(codes)
+        letters = self.letters(codes)
         onward = tf.where(run_begins(pieces), 0, letters)  # no key has the letter 0
 
         def step(
             at: tf.Tensor, nodes: tf.Tensor, letters: tf.Tensor = onward
         ) -> tuple[tf.Tensor, State]:
-            children = tf.bitwise.bitwise_xor(self._bases(nodes), tf.gather(letters, at))
-            fits = tf.equal(self._parents(children), nodes)
+            letters = tf.gather(letters, at)
+            children = tf.bitwise.bitwise_xor(self._bases(nodes), letters)
+            fits = tf.equal(self._labels(children), letters)
             moved = ints(fits)
             return moved, (at + moved, tf.where(fits, children, nodes))
 

@@ -9,6 +9,7 @@ from kerastok.graph.portable.arrays import (
     indices,
     ints,
     is_one_row,
+    keep,
     positions,
     previous,
     tally,
@@ -56,15 +57,18 @@ def scan(units: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     return ~continues, tf.equal(lengths, sizes), codes
 
 
-def decode(units: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """The code points, as Python's "replace" reads them, and the position of each."""
+def decode(units: tf.Tensor, with_positions: bool = False) -> tuple[tf.Tensor, ...]:
+    """The code points, as Python's "replace" reads them, and if asked the position of each."""
 
-    def decoded() -> tuple[tf.Tensor, tf.Tensor]:
-        begins, whole, codes = scan(units)
+    def decoded() -> tuple[tf.Tensor, ...]:
+        # LiteRT prepares a branch not taken too, but only up to an op of unknown size.
+        begins, whole, codes = scan(*keep(units >= 0, units))
         starts = indices(begins)
-        return tf.gather(tf.where(whole, codes, REPLACEMENT), starts), starts
+        return (tf.gather(tf.where(whole, codes, REPLACEMENT), starts), starts)[
+            : 1 + with_positions
+        ]
 
-    return if_any(_beyond_ascii(units), decoded, (units, positions(units)))
+    return if_any(_beyond_ascii(units), decoded, (units, positions(units))[: 1 + with_positions])
 
 
 def sizes(codes: tf.Tensor) -> tf.Tensor:

@@ -1,0 +1,91 @@
+"""Skips all steps for a batch of words that they would neither split nor resize. Not for LiteRT.
+
+The words that `known_words.py` lacks are mostly such as " oolong", which GPT-2's pattern doesn't
+split. A table has pairs of ASCII characters, chosen so that any text made of them is one piece.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from kerastok.compile import tables
+from kerastok.graph.portable.constants import Constant
+from kerastok.graph.portable.loops import State
+from kerastok.graph.portable.text import SEPARATOR
+from kerastok.graph.portable.trie import as_keys
+
+_WIDTH = 257  # the bytes, and a separator
+
+
+class LoneWords:
+    """`codes` are what the steps before `steps` make of each ASCII character, or negative."""
+
+    def __init__(self, steps: Sequence[tables.StepTables], codes: np.ndarray) -> None:
+        is_lone, pairs = codes >= 0, np.ones((128, 128), np.bool_)
+        codes = np.maximum(codes, 0)
+        for step in steps:
+            if isinstance(step, tables.SplitPieces):
+                classes = step.automaton.classes.dense()[codes]
+                alone, follows = _inside_a_stretch(step.automaton, classes)
+                is_lone &= alone[classes]
+                pairs &= follows[np.ix_(classes, classes)]
+            elif isinstance(step, tables.MatchTokens):
+                is_lone &= ~np.isin(codes, [ord(key[0]) for key in as_keys(step.tokens)])
+            else:
+                is_lone[:] = False
+        self.is_useful = bool(is_lone[ord("o")] and pairs[ord("o"), ord("o")])
+        table = np.full((_WIDTH, _WIDTH), -1, np.int32)
+        table[:128, :128] = np.where(pairs & is_lone, codes, -1)
+        table[-1, :128], table[:, -1] = np.where(is_lone, codes, -1), SEPARATOR
+        self._codes = Constant(table.ravel())
+
+    def __call__(self, units: tf.Tensor) -> State:
+        """The codes after the steps, and whether they are wrong, as some text is no such word."""
+        units = tf.minimum(units, _WIDTH - 1)
+        codes = self._codes.rows(tf.expand_dims(tf.roll(units, 1, 0) * _WIDTH + units, 1))
+        return codes, tf.reduce_min(codes, 0) < 0
+
+
+def _inside_a_stretch(automaton: tables.Automaton, of_ascii: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Which classes stay when alone, and which may follow each, so that a text is one stretch."""
+    states = automaton.forward[0, automaton.backward[0]]
+    alone = automaton.marks[states] & tables.Mark.SELECTED == 0
+    # Pairs of letters get the first chance, then a space before them, and then all others.
+    order = dict.fromkeys(of_ascii[np.r_[97:123, 65:91, 32, 48:58, :128]].tolist())
+    classes = [kind for kind in order if alone[kind]]
+    pairs: set[tuple[int, int]] = set()
+    for count, kind in enumerate(classes):
+        for other in classes[: count + 1]:
+            for pair in ((kind, other), (other, kind)):
+                if _never_splits(automaton, classes, pairs | {pair}):
+                    pairs.add(pair)
+    follows = np.zeros((len(alone), len(alone)), np.bool_)
+    for pair in pairs:
+        follows[pair] = True
+    return alone, follows
+
+
+def _never_splits(
+    automaton: tables.Automaton, classes: list[int], pairs: set[tuple[int, int]]
+) -> bool:
+    """Tries every state that the two passes can reach in texts made of those `pairs`."""
+    backward, forward = automaton.backward.tolist(), automaton.forward.tolist()
+    nexts: dict[tuple[int, int], list[tuple[int, int]]] = {(c, backward[0][c]): [] for c in classes}
+    for kind, state in (pending := list(nexts)):
+        for before in (left for left, right in pairs if right == kind):
+            place = before, backward[state][before]
+            if place not in nexts:
+                pending.append(place)
+            nexts.setdefault(place, []).append((kind, state))
+    seen = {(place, forward[0][place[1]]) for place in nexts}
+    if any(automaton.marks[state] & tables.Mark.SELECTED for _, state in seen):
+        return False
+    for place, state in (reached := list(seen)):
+        for later in ((after, forward[state][after[1]]) for after in nexts[place]):
+            if automaton.marks[later[1]]:
+                return False
+            if later not in seen:
+                seen.add(later)
+                reached.append(later)
+    return True

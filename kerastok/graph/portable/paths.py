@@ -1,0 +1,85 @@
+"""Walks a trie from every position with no loop, and three ops a step. Not for LiteRT.
+
+A slot's entry holds its label above its base, and a letter holds itself above the next letter.
+If the label is the letter, their xor is the next slot. If not, it lies beyond all slots, and the
+walk stays in the last one, which no letter fits.
+"""
+
+import numpy as np
+import tensorflow as tf
+
+from kerastok.graph.portable.arrays import indices, ints, positions
+from kerastok.graph.portable.constants import Constant
+from kerastok.graph.portable.loops import State
+from kerastok.graph.portable.trie import Trie
+
+DEPTH = 16  # nearly all tokens are shorter
+FIRST_STEPS = 5  # most walks end within these, so the others can go on alone
+MOST_POSITIONS = 1 << 16  # each takes up to a kilobyte
+
+
+class Paths:
+    def __init__(self, trie: Trie) -> None:
+        slots, self._letters = trie.slots, trie.letters
+        self._last = len(slots.bases) - 1
+        self._unit = 1 << self._last.bit_length()
+        entries = slots.labels * self._unit + slots.bases
+        self._type = np.int32 if entries.max() < 1 << 31 else np.int64
+        self._entries = Constant(entries.astype(self._type)[:, None])
+        self._roots = slots.bases[:2].astype(self._type)
+        self._longest = Constant(slots.longest.astype(np.int32))
+
+    def longest(self, codes: tf.Tensor, begins: tf.Tensor) -> State:
+        """The longest key at each position, and whether one may have DEPTH letters or more.
+
+        A piece starts at the second root, and any other position at the first.
+        """
+        first, second = self._roots
+        roots = tf.cast(begins, self._type) * (second - first) + first
+        slots, _ = self._from_everywhere(codes, begins, roots, DEPTH)
+        path = tf.concat([slots[-1], *slots], 0)
+        steps = tf.reduce_sum(ints(tf.reshape(path < self._last, [DEPTH + 2, -1])), 0)[:-1] - 1
+        stops = tf.minimum(steps, DEPTH) * tf.size(slots[0]) + positions(codes)
+        found = self._longest.rows(tf.gather_nd(path, tf.expand_dims(stops, 1)))
+        return found, tf.reduce_max(steps) >= DEPTH
+
+    def matches(self, codes: tf.Tensor, begins: tf.Tensor) -> State:
+        """The start of each node of 2 to DEPTH letters in the text, and a column of their slots."""
+        path, letters = self._from_everywhere(codes, begins, self._roots[0], FIRST_STEPS)
+        starts, slots = self._true_nodes(path[1:])
+        lanes = indices(tf.reshape(path[-1] < self._last, [-1]))
+        at = tf.reshape(np.arange(FIRST_STEPS, DEPTH, dtype=np.int32)[:, None] + lanes, [-1, 1, 1])
+        letters = tf.gather_nd(tf.concat([letters, [0] * DEPTH], 0), at)
+        path = self._walk(tf.gather(path[-1], lanes), letters, DEPTH - FIRST_STEPS)
+        more_lanes, more_slots = self._true_nodes(path)
+        starts = tf.concat([starts, tf.gather(lanes, more_lanes)], 0)
+        return starts, tf.concat([slots, more_slots], 0)
+
+    def _from_everywhere(
+        self, codes: tf.Tensor, begins: tf.Tensor, roots: tf.Tensor, steps: int
+    ) -> tuple[list[tf.Tensor], tf.Tensor]:
+        """The path, and the letters to go on with.
+
+        There is one more lane than there are codes, so each copy of the letters starts one later.
+        """
+        letters = tf.cast(self._letters(codes), self._type)
+        onward = letters * tf.cast(~begins, self._type)  # no key has the letter 0
+        nexts = tf.roll(onward, -1, 0)
+        first, later = letters * self._unit + nexts, onward * self._unit + nexts
+        copies = tf.concat([first, *[later] * (steps - 1), [0] * steps], 0)
+        slots = tf.concat([tf.bitwise.bitwise_xor(letters, roots), [self._last]], 0)
+        return self._walk(tf.expand_dims(slots, 1), tf.expand_dims(copies, 1), steps), later
+
+    def _walk(self, slots: tf.Tensor, letters: tf.Tensor, steps: int) -> list[tf.Tensor]:
+        """A column of slots for each step. A slot is a true node unless the next is the last."""
+        path = [slots]
+        for column in tf.split(letters, steps):
+            entries = self._entries.rows(path[-1])
+            path.append(tf.minimum(tf.bitwise.bitwise_xor(entries, column), self._last))
+        return path
+
+    def _true_nodes(self, path: list[tf.Tensor]) -> State:
+        """The lane and the slot of each."""
+        cells = tf.where(tf.reshape(tf.concat(path[1:], 0) < self._last, [-1]))
+        lanes = ints(tf.reshape(cells, [-1])) % tf.size(path[0])
+        return lanes, tf.gather_nd(tf.concat(path[:-1], 0), cells)
