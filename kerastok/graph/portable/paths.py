@@ -5,16 +5,19 @@ If the label is the letter, their xor is the next slot. If not, it lies beyond a
 walk stays in the last one, which no letter fits.
 """
 
+import functools
+
 import numpy as np
 import tensorflow as tf
 
-from kerastok.graph.portable.arrays import indices, ints, positions
+from kerastok.graph.portable.arrays import indices, ints, positions, run_begins
 from kerastok.graph.portable.constants import Constant
-from kerastok.graph.portable.loops import State
+from kerastok.graph.portable.loops import State, rarely
+from kerastok.graph.portable.text import Source, Text
 from kerastok.graph.portable.trie import Trie
 
 DEPTH = 16  # nearly all tokens are shorter
-FIRST_STEPS = 5  # most walks end within these, so the others can go on alone
+FIRST_STEPS = 4  # most walks end within these, so the others can go on alone
 MOST_POSITIONS = 1 << 16  # each takes up to a kilobyte
 
 
@@ -29,14 +32,12 @@ class Paths:
         self._roots = slots.bases[:2].astype(self._type)
         self._longest = Constant(slots.longest.astype(np.int32))
 
-    def longest(self, codes: tf.Tensor, begins: tf.Tensor) -> State:
-        """The longest key at each position, and whether one may have DEPTH letters or more.
-
-        A piece starts at the second root, and any other position at the first.
-        """
-        first, second = self._roots
-        roots = tf.cast(begins, self._type) * (second - first) + first
-        slots, _ = self._from_everywhere(codes, begins, roots, DEPTH)
+    def longest(self, codes: tf.Tensor, begins: tf.Tensor, roots: tf.Tensor | None) -> State:
+        """The longest key at each position, and whether one may have DEPTH letters or more."""
+        bases, second = self._roots
+        if roots is not None:
+            bases = tf.cast(roots, self._type) * (second - bases) + bases
+        slots, _ = self._from_everywhere(codes, begins, bases, DEPTH)
         path = tf.concat([slots[-1], *slots], 0)
         steps = tf.reduce_sum(ints(tf.reshape(path < self._last, [DEPTH + 2, -1])), 0)[:-1] - 1
         stops = tf.minimum(steps, DEPTH) * tf.size(slots[0]) + positions(codes)
@@ -56,7 +57,7 @@ class Paths:
         return starts, tf.concat([slots, more_slots], 0)
 
     def _from_everywhere(
-        self, codes: tf.Tensor, begins: tf.Tensor, roots: tf.Tensor, steps: int
+        self, codes: tf.Tensor, begins: tf.Tensor, bases: tf.Tensor, steps: int
     ) -> tuple[list[tf.Tensor], tf.Tensor]:
         """The path, and the letters to go on with.
 
@@ -67,7 +68,7 @@ class Paths:
         nexts = tf.roll(onward, -1, 0)
         first, later = letters * self._unit + nexts, onward * self._unit + nexts
         copies = tf.concat([first, *[later] * (steps - 1), [0] * steps], 0)
-        slots = tf.concat([tf.bitwise.bitwise_xor(letters, roots), [self._last]], 0)
+        slots = tf.concat([tf.bitwise.bitwise_xor(letters, bases), [self._last]], 0)
         return self._walk(tf.expand_dims(slots, 1), tf.expand_dims(copies, 1), steps), later
 
     def _walk(self, slots: tf.Tensor, letters: tf.Tensor, steps: int) -> list[tf.Tensor]:
@@ -83,3 +84,30 @@ class Paths:
         cells = tf.where(tf.reshape(tf.concat(path[1:], 0) < self._last, [-1]))
         lanes = ints(tf.reshape(cells, [-1])) % tf.size(path[0])
         return lanes, tf.gather_nd(tf.concat(path[:-1], 0), cells)
+
+
+class LongestKeys:
+    """The longest key at every position, or -1. With `two_roots`, a piece starts at the second."""
+
+    def __init__(self, trie: Trie, two_roots: bool) -> None:
+        self._trie, self._two_roots = trie, two_roots
+
+    def __call__(self, text: Text, source: Source) -> tf.Tensor:
+        begins = run_begins(text.pieces)
+        roots = ints(begins) if self._two_roots else None
+
+        def in_a_loop() -> tf.Tensor:
+            return self._trie.longest(text.codes, text.pieces, roots=roots, source=source)
+
+        if source.for_tflite:
+            return in_a_loop()
+        keys, unfinished = tf.cond(
+            tf.size(begins) <= MOST_POSITIONS,
+            lambda: self._paths.longest(text.codes, begins, roots),
+            lambda: (text.codes, True),
+        )
+        return rarely(unfinished, in_a_loop, keys, for_tflite=False)
+
+    @functools.cached_property
+    def _paths(self) -> Paths:
+        return Paths(self._trie)

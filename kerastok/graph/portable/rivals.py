@@ -1,9 +1,9 @@
 """BPE in a few rounds, however many merges a word takes.
 
 Every token that stands in a word is a rival for its letters. In "the", "th" (rank 5) would close
-the gap t|h, and "he" (rank 2) the gap h|e. A token forms exactly if the gaps at its two ends are still
-open at its rank: until then its letters have merged as they do alone. So a gap closes at the lowest
-rank of the tokens that form across it. Here h|e closes at 2, so "th" never forms.
+the gap t|h, and "he" (rank 2) the gap h|e. A token forms exactly if the gaps at its two ends are
+still open at its rank: until then its letters have merged as they do alone. So a gap closes at the
+lowest rank of the tokens that form across it. Here h|e closes at 2, so "th" never forms.
 
 Each round works all gaps out from the last round's. What happens at a rank depends only on lower
 ranks, so there is one solution, and ordinary words reach it in about five rounds.

@@ -46,9 +46,9 @@ class RoughPaths:
         self._drift = 4 * _LARGEST_SCORE * 2.0 ** (-24 if single_precision else -53)
 
     def __call__(self, longest: tf.Tensor, begins: tf.Tensor) -> State:
-        """The best entry at each position, which positions the path takes, and the doubtful."""
+        """The best entry at each position, and masks: on the path, doubtful, and a joint."""
         size, here = tf.size(longest), positions(longest)
-        # Every path passes a place that no token lies across, so the rounds may start from there.
+        # Every path passes a joint, which no token lies across, so the rounds may start from there.
         crossed = tally(here + self._lengths(longest), size + 1)
         joints = tf.equal(tf.cumsum(crossed), tf.range(size + 1))
         starts, entries, cut_short = self._edges(here, longest)
@@ -74,7 +74,7 @@ class RoughPaths:
         jumps = here + self._lengths(winners)
         on_path = follow(tf.where(tf.gather(joints, jumps), 0, jumps), joints[:-1])
         tied = scatter(starts, ints(close), size) > 1
-        return winners, on_path, (tied & on_path) | changed | cut_short
+        return winners, on_path, (tied & on_path) | changed | cut_short, joints[:-1]
 
     def _edges(self, here: tf.Tensor, longest: tf.Tensor) -> State:
         """The start and the entry of each edge, and whether some are missing."""

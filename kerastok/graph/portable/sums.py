@@ -16,6 +16,24 @@ from kerastok.graph.portable.constants import Constant
 from kerastok.graph.portable.loops import State
 from kerastok.limits import MAX_TEXT_BYTES
 
+GRID = 2.0**-24
+LARGE = -1024.0
+
+_NOISE = 2.0**-46  # under half a unit in the last place of any sum from LARGE on
+
+
+def exact_length(scores: NDArray[np.float64]) -> int:
+    """Up to how many scores add up with no rounding, after a LARGE sum on the GRID.
+
+    Real scores are float32 values, which a JSON parser may have moved by their last bit. Adding
+    one to such a sum drops that bit, and gives another such sum.
+    """
+    noise = np.abs(scores - np.round(scores / GRID) * GRID)
+    finest = np.abs(scores[scores != 0]).min(initial=1)  # so that the lowest digit holds the GRID
+    if scores.max() > 0 or noise.max() > _NOISE or finest < GRID:
+        return 0
+    return int(2**52 * GRID / max(-scores.min(), 1))
+
 
 class Sums(Protocol):
     def scores(self, tokens: tf.Tensor) -> State: ...
@@ -28,6 +46,9 @@ class Sums(Protocol):
     def add(self, first: State, second: State) -> State: ...
 
     def greater(self, first: State, second: State) -> tf.Tensor: ...
+
+    def is_on_grid(self, sums: State) -> tf.Tensor:
+        """Whether each is a multiple of GRID, or has had no offer."""
 
 
 class FloatSums:
@@ -59,6 +80,9 @@ class FloatSums:
     def greater(self, first: State, second: State) -> tf.Tensor:
         return first[0] > second[0]
 
+    def is_on_grid(self, sums: State) -> tf.Tensor:
+        return tf.equal(tf.floor(sums[0] / GRID), sums[0] / GRID)
+
 
 BITS = 52
 BASE = 1 << BITS
@@ -76,6 +100,7 @@ class IntegerSums:
         exact = [Fraction(score) for score in distinct.tolist()]
         scale = max(score.denominator for score in exact)
         numbers = [score.numerator * (scale // score.denominator) for score in exact]
+        self._grid = max(scale // round(1 / GRID), 1)
         # A normalizer can make one byte many characters, but positions are int32.
         largest = max(map(abs, numbers)) * 2 * MAX_TEXT_BYTES
         count = max(math.ceil(largest.bit_length() / BITS), 2)
@@ -121,6 +146,9 @@ class IntegerSums:
         for a, b in zip(first[1:], second[1:], strict=True):
             result = a + tf.cast(result, tf.int64) > b
         return result
+
+    def is_on_grid(self, sums: State) -> tf.Tensor:
+        return tf.equal(sums[0] % self._grid, 0)
 
     def _carried(self, digits: list[tf.Tensor]) -> list[tf.Tensor]:
         for place in range(len(digits) - 1):

@@ -1,7 +1,5 @@
 """WordPiece: the longest token at every position, then the path through each word."""
 
-import functools
-
 import tensorflow as tf
 
 from kerastok.compile.tables import WordPieceTables
@@ -10,14 +8,13 @@ from kerastok.graph.portable.arrays import (
     count_through,
     following,
     indices,
-    ints,
     positions,
     run_begins,
     scatter,
 )
 from kerastok.graph.portable.constants import Table
-from kerastok.graph.portable.loops import follow, rarely
-from kerastok.graph.portable.paths import MOST_POSITIONS, Paths
+from kerastok.graph.portable.loops import follow
+from kerastok.graph.portable.paths import LongestKeys
 from kerastok.graph.portable.text import Found, Source, Text, with_finished
 from kerastok.graph.portable.trie import Trie, as_keys
 
@@ -27,14 +24,13 @@ class WordPiece:
         self._model = model
         keys, prefix = as_keys(model.tokens), model.prefix.tobytes().decode()
         self._prefix_length = len(prefix)
-        self._trie = Trie(
-            [key[len(prefix) :] if key.startswith(prefix) else "" for key in keys], keys
-        )
+        onward = [key[len(prefix) :] if key.startswith(prefix) else "" for key in keys]
+        self._longest = LongestKeys(Trie(onward, keys), two_roots=True)
         self._lengths = Table([0, *map(len, keys)])
 
     def __call__(self, text: Text, source: Source) -> Found:
         begins = run_begins(text.pieces)
-        tokens = self._longest(text, begins, source)
+        tokens = self._longest(text, source)
         lengths = self._lengths(tokens + 1) - tf.where(begins, 0, self._prefix_length)
         stuck = tokens < 0
         ends = tf.where(stuck, 0, positions(tokens) + lengths)
@@ -49,20 +45,3 @@ class WordPiece:
         firsts = indices(begins | (on_path & ~unknown))
         ids = with_finished(tf.where(unknown, self._model.unknown_id, tokens), text.codes)
         return Found(tf.gather(ids, firsts), firsts, following(firsts, 1) - 1)
-
-    def _longest(self, text: Text, begins: tf.Tensor, source: Source) -> tf.Tensor:
-        def in_a_loop() -> tf.Tensor:
-            return self._trie.longest(text.codes, text.pieces, roots=ints(begins), source=source)
-
-        if source.for_tflite:
-            return in_a_loop()
-        tokens, unfinished = tf.cond(
-            tf.size(begins) <= MOST_POSITIONS,
-            lambda: self._paths.longest(text.codes, begins),
-            lambda: (text.codes, True),
-        )
-        return rarely(unfinished, in_a_loop, tokens, for_tflite=False)
-
-    @functools.cached_property
-    def _paths(self) -> Paths:
-        return Paths(self._trie)
