@@ -36,6 +36,7 @@ HEADINGS = (
     "`tokenize` alone, MB",
     f"100 ASCII bytes, ms (x `tokenizers` {tokenizers.__version__})",
     "with an accent",
+    "60 to 100 bytes",
     "random word, and one ten times as long, ms",
     "one letter repeated, ms",
 )
@@ -84,8 +85,11 @@ def measure(model: str, path: Path, rounds: int, letters: int) -> list[str]:
     def theirs(text: str) -> list[int]:
         return reference.encode(text).ids
 
-    cells, both = [model, f"{path.stat().st_size / 1e6:.2f}"], sentences(200 * rounds)
-    for texts in (both[::2], [text.replace("e", "é", 1) for text in both[1::2]]):
+    cells, all_texts = [model, f"{path.stat().st_size / 1e6:.2f}"], sentences(300 * rounds)
+    accented = [text.replace("e", "é", 1) for text in all_texts[1::3]]
+    # LiteRT prepares the whole graph again whenever the input's size changes.
+    uneven = [text[: 60 + number % 41] for number, text in enumerate(all_texts[2::3])]
+    for texts in (all_texts[::3], accented, uneven):
         times = [[milliseconds(f, texts[i::rounds]) for f in (ours, theirs)] for i in range(rounds)]
         our_time, their_time = map(statistics.median, zip(*times, strict=True))
         check(ours, theirs, texts)
@@ -102,8 +106,8 @@ def measure(model: str, path: Path, rounds: int, letters: int) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("models", nargs="*", default=MODELS, metavar="HUB_ID")
-    parser.add_argument("--rounds", type=int, default=5, choices=range(1, 11), metavar="1..10")
-    parser.add_argument("--letters", type=int, default=100_000, help="the longer word's length")
+    parser.add_argument("--rounds", type=int, default=5, choices=range(1, 8), metavar="1..7")
+    parser.add_argument("--letters", type=int, default=1_000_000, help="the longer word's length")
     arguments = parser.parse_args()
     print(f"| {' | '.join(HEADINGS)} |\n{'|---' * len(HEADINGS)}|")
     for model in arguments.models:

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from kerastok import definition as d
 from kerastok.compile import Compiled
-from kerastok.graph.portable import PortableEngine
+from kerastok.graph.portable import PortableEngine, reading, texts
 from kerastok.graph.portable.double_array import place
 from kerastok.kernel.layout import Layout
 from tests.portable.support import byte_texts, rows, untraced
@@ -72,9 +72,23 @@ def test_the_prefix_joins_a_text_and_not_its_pair(form, unit, size):
     assert paired["token_ids"].numpy().tolist() == [[3, 1, 2, 4, 0, 0]]
 
 
+@pytest.mark.parametrize("distinct", [False, True])
 @pytest.mark.parametrize("density", [0.002, 0.1, 1.0])
-def test_every_cell_of_a_double_array_gets_its_own_slot(density):
+def test_every_cell_of_a_double_array_gets_its_own_slot(density, distinct):
     rows, columns = np.nonzero(np.random.RandomState(0).rand(100, 300) < density)
-    bases, size = place(rows, columns, 100, 300)
+    bases, size = place(rows, columns, 100, 300, distinct)
     assert len(set((bases[rows] ^ columns).tolist()) - {0, 1}) == len(rows)
     assert (bases[:, None] ^ np.arange(300)).max() < size
+    if distinct:
+        assert len(set(bases[rows].tolist()) - {0}) == len(set(rows.tolist()))
+
+
+def test_many_short_texts_pass_the_limit_too(monkeypatch):
+    for module in (reading, texts):
+        monkeypatch.setattr(module, "MAX_TEXT_BYTES", 100)
+    spaces = (d.Split(d.Pattern("whitespace", "class"), "removed"),)
+    engine = PortableEngine(Compiled(d.Definition(d.WordPiece(("?", "tea"), 0), splitter=spaces)))
+    with untraced():
+        assert rows(engine.tokenize(["tea"] * 25, template=False)) == [[1]] * 25
+        with pytest.raises(tf.errors.InvalidArgumentError, match="smaller batches"):
+            engine.tokenize(["tea"] * 26, template=False)

@@ -17,6 +17,7 @@ from kerastok.graph.portable.double_array import Integers, PairIndex
 from kerastok.graph.portable.loops import State, loop
 
 SHORT_WORD = 128  # units; twice this fits into a key beside any rank
+KEYS = 1 << 30  # ranks share these numbers, and leave as many for positions
 NEVER = tf.int32.max
 
 
@@ -48,7 +49,7 @@ class Merges:
         lefts, rights, results, ranks = self.pairs.T
         self._index = PairIndex(lefts, rights, self.gone + 1)
         self._results = self._index.column(results)
-        self.radix = (1 << 30) // (int(ranks.max(initial=0)) + 1)
+        self.radix = KEYS // (int(ranks.max(initial=0)) + 1)
         self._ranks = self._index.column(ranks * self.radix)
         # Pairs of one rank can merge at once, unless a result would merge on before their turn.
         first_use = np.full(self.inert, NEVER)
@@ -98,7 +99,7 @@ class Merges:
         """
         here, words = positions(symbols), count_through(begins) - 1
         count = tf.size(symbols)
-        idle = (1 << 30) // self.radix * self.radix + self.radix - 1  # at no unit's position
+        idle = KEYS // self.radix * self.radix + self.radix - 1  # at no unit's position
         gave_up = skip | (count >= self.radix)
 
         def merge(_lowest: tf.Tensor, symbols: tf.Tensor, nexts: tf.Tensor) -> State:

@@ -1,0 +1,192 @@
+"""Each short cut gives what the long way gives, and is taken where it should be."""
+
+import dataclasses
+import functools
+import json
+import random
+import string
+
+import numpy as np
+import pytest
+import tensorflow as tf
+import tokenizers
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kerastok import definition as d
+from kerastok.graph.portable import bpe, exact_paths, merges, paths, rivals
+from kerastok.graph.portable import texts as raw
+from kerastok.graph.portable.text import code_points
+from tests.portable import generating
+from tests.portable.support import (
+    FILES,
+    Engines,
+    byte_texts,
+    needs_kernel,
+    real,
+    rows,
+    thorough,
+    untraced,
+)
+
+pytestmark = needs_kernel
+
+SEEDS = st.integers(0, 2**32)
+SPACES = (d.Split(d.Pattern("whitespace", "class"), "removed"),)
+WITHOUT_MARKS = "aAzZ '.1\néÉçßİıǅΣςжЖ’“—…½²ﬁ한글カ茶😀\u00a0\u00ad\ufffd"
+
+
+def trained(draw, letters):
+    """A BPE from `tokenizers`' own trainer, as that library has it and as a definition."""
+    reference = tokenizers.Tokenizer(tokenizers.models.BPE())
+    reference.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    trainer = tokenizers.trainers.BpeTrainer(
+        vocab_size=draw.choice([10, 60, 300]), initial_alphabet=list(letters), show_progress=False
+    )
+    reference.train_from_iterator((generating.word(draw, 20, letters) for _ in range(200)), trainer)
+    model = json.loads(reference.to_str())["model"]
+    tokens = tuple(sorted(model["vocab"], key=model["vocab"].get))
+    pairs = tuple(map(tuple, model["merges"]))
+    return reference, Engines(d.Definition(d.BPE(tokens, pairs), splitter=SPACES))
+
+
+def check_trained(seed):
+    draw = random.Random(seed)
+    letters = draw.choice(["ab", "aaab", "abcde"])
+    reference, engines = trained(draw, letters)
+    texts = [generating.word(draw, 200, letters * 3 + " ") for _ in range(8)]
+    texts.append(" ".join(draw.choices(list(reference.get_vocab()), k=40)))
+    expected = [encoding.ids for encoding in reference.encode_batch(texts)]
+    with untraced():
+        for batch, wanted in [
+            (texts, expected),
+            (texts[-1:], expected[-1:]),
+            (texts[:1], expected[:1]),
+        ]:
+            for form in (list, byte_texts):
+                found = engines.portable.tokenize(form(batch), template=False, unit="byte")
+                assert rows(found) == wanted
+
+
+@settings(max_examples=6)
+@given(SEEDS)
+def test_trained_merges(seed):
+    check_trained(seed)
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "value"),
+    [(merges, "KEYS", 300 * 256), (rivals, "MOST_POSITIONS", 100), (rivals, "ROUNDS", 0)],
+)
+def test_trained_merges_beyond_a_limit(module, name, value, monkeypatch):
+    monkeypatch.setattr(module, name, value)
+    for seed in range(2):
+        check_trained(seed)
+
+
+def test_a_token_with_two_spellings():
+    """The token "<u>" stands for an unknown character, and is also merged from three known ones."""
+    tokens = ("<u>", "<", "u", ">", "<u", "<u><u>", "a", "a<u>")
+    pairs = (("<", "u"), ("<u", ">"), ("<u>", "<u>"), ("a", "<u>"))
+    engines = Engines(d.Definition(d.BPE(tokens, pairs, unknown_id=0)))
+    texts = ["?", "??", "<u>?", "a<u>", "a?<u><u>"]
+    with untraced():
+        for form in (list, byte_texts):
+            found = engines.portable.tokenize(form(texts), template=False, unit="byte")
+            assert rows(found) == [[0], [5], [5], [7], [6, 5, 0]]
+
+
+def test_ordinary_words_need_no_rounds(monkeypatch):
+    engines = real("gpt2")
+    with untraced():
+        engines.check(["tea"], unit=None)  # builds the tables
+        monkeypatch.setattr(bpe, "merge_words", None)
+        engines.check(
+            ["An oolongish, refactored PyErr_Occurred: 茶", "Tea\n" + "=" * 70], unit=None
+        )
+        engines.check(["An oolongish, internationally refactored thé"], as_bytes=True)
+
+
+def test_a_large_batch_walks_the_trie_in_a_loop(monkeypatch):
+    monkeypatch.setattr(paths, "MOST_POSITIONS", 10)
+    with untraced():
+        real("bert").check(["Oolongish telecommunications"])
+
+
+@settings(max_examples=12)
+@given(SEEDS)
+def test_characters_that_need_no_neighbours(seed):
+    draw = random.Random(seed)
+    definition = generating.definition(draw)
+    steps = [generating.normalizer(draw) for _ in range(20)]
+    by_character = d.UnicodeForm | d.BertNormalize | d.Precompiled
+    steps = [step for step in steps if isinstance(step, by_character)][:2]
+    engines = Engines(dataclasses.replace(definition, normalizer=tuple(steps)))
+    with untraced():
+        for _ in range(6):
+            text = generating.word(draw, 5, WITHOUT_MARKS + "\u0301\u1161\r")
+            engines.check([text], as_bytes=generating.flip(draw))
+
+
+@pytest.mark.parametrize("name", ["bert", "t5"])
+def test_accented_text_takes_the_table(name):
+    plain = real(name).portable._encoder._plain
+    assert not plain(code_points("Café Σοφία, “ёлка” 😀"))[1]
+    assert plain(code_points("Cafe\u0301"))[1]
+
+
+@settings(max_examples=12)
+@given(SEEDS)
+def test_words_that_no_step_splits(seed):
+    draw = random.Random(seed)
+    splitters = tuple(generating.splitter(draw) for _ in range(draw.randint(1, 2)))
+    lowers = (d.BertNormalize(),) * generating.flip(draw)
+    engines = Engines(d.Definition(generating.wordpiece(draw), (), lowers, splitters))
+    with untraced():
+        for letters in ("ab", "ab ", "aAb .,1\n"):
+            engines.check([generating.word(draw, 8, letters) for _ in range(2)], unit=None)
+
+
+@pytest.mark.parametrize("name", ["gpt2", "bert", thorough("roberta"), thorough("neox")])
+@settings(max_examples=30)
+@given(
+    st.lists(
+        st.text("'stre lX1-=\n", max_size=9) | st.text(string.printable, max_size=6), max_size=2
+    )
+)
+def test_short_ascii_texts(name, texts):
+    found = real(name).portable.tokenize(texts, template=True)
+    assert rows(found) == [encoding.ids for encoding in reference_of(name).encode_batch(texts)]
+
+
+@functools.cache
+def reference_of(name):
+    return tokenizers.Tokenizer.from_file(str(FILES[name]()))
+
+
+@pytest.mark.parametrize(
+    ("name", "words"), [("gpt2", [" oolong", "``.", " 631"]), ("bert", ["Ool"])]
+)
+def test_ordinary_words_skip_the_steps(name, words):
+    lone_words = real(name).portable._encoder._lone_words
+    assert not lone_words(raw.separated(tf.constant(words)))[1]
+    assert lone_words(raw.separated(tf.constant([*words, "'so"])))[1]
+
+
+@pytest.mark.parametrize("as_bytes", [False, True])
+def test_a_long_unigram_word_is_added_up_only_where_it_is_doubtful(as_bytes, monkeypatch):
+    """Float32 scores, some a last bit off, as a JSON parser leaves them. Runs of a letter tie."""
+    draw = random.Random(0)
+    tokens = ["?", *"abcd", "aa", "bb", "aaa", "ab", "ca"]
+    scores = [float(np.float32(-draw.uniform(8, 15))) for _ in tokens]
+    scores = tuple(np.nextafter(score, draw.choice([-99, score, 0])).item() for score in scores)
+    engines = Engines(d.Definition(d.Unigram(tuple(tokens), scores, 0, -30.0), splitter=SPACES))
+    texts = [generating.word(draw, 3000, "aabbcd") for _ in range(6)]
+    monkeypatch.setattr(exact_paths, "BLOCK_ROUNDS", 16)
+    rounds, entries = [], exact_paths.ExactPaths._entries
+    monkeypatch.setattr(
+        exact_paths.ExactPaths, "_entries", lambda *given: rounds.append(16) or entries(*given)
+    )
+    with untraced():
+        engines.check(texts, as_bytes=as_bytes)
+    assert 0 < sum(rounds) < max(map(len, texts)) / 4
