@@ -85,7 +85,7 @@ def measure(model: str, path: Path, rounds: int, letters: int) -> list[str]:
     def theirs(text: str) -> list[int]:
         return reference.encode(text).ids
 
-    cells, all_texts = [model, f"{path.stat().st_size / 1e6:.2f}"], sentences(300 * rounds)
+    cells, all_texts = [model, f"{path.stat().st_size / 1e6:.2f}"], sentences(280 * rounds)
     accented = [text.replace("e", "é", 1) for text in all_texts[1::3]]
     # LiteRT prepares the whole graph again whenever the input's size changes.
     uneven = [text[: 60 + number % 41] for number, text in enumerate(all_texts[2::3])]
@@ -106,7 +106,7 @@ def measure(model: str, path: Path, rounds: int, letters: int) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("models", nargs="*", default=MODELS, metavar="HUB_ID")
-    parser.add_argument("--rounds", type=int, default=5, choices=range(1, 8), metavar="1..7")
+    parser.add_argument("--rounds", type=int, default=5, choices=range(1, 6), metavar="1..5")
     parser.add_argument("--letters", type=int, default=1_000_000, help="the longer word's length")
     arguments = parser.parse_args()
     print(f"| {' | '.join(HEADINGS)} |\n{'|---' * len(HEADINGS)}|")
