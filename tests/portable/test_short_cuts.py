@@ -14,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kerastok import definition as d
+from kerastok.definition.alphabet import ALPHABET
 from kerastok.graph.portable import bpe, exact_paths, merges, paths, rivals
 from kerastok.graph.portable import texts as raw
 from kerastok.graph.portable.text import code_points
@@ -82,6 +83,23 @@ def test_trained_merges_beyond_a_limit(module, name, value, monkeypatch):
     monkeypatch.setattr(module, name, value)
     for seed in range(2):
         check_trained(seed)
+
+
+@pytest.mark.parametrize("pairs", [(), (("a", "b"),)])
+def test_hardly_any_merges(pairs):
+    engines = Engines(d.Definition(d.BPE(("a", "b", "c", "ab"), pairs)))
+    with untraced():
+        for as_bytes in (False, True):
+            engines.check(["abcab"], unit=None, as_bytes=as_bytes)
+
+
+def test_a_whole_word_that_merging_never_gives():
+    tokens = (*ALPHABET, "ab", "bc", "abc", "abab")
+    model = d.BPE(tokens, (("b", "c"), ("a", "b"), ("ab", "c"), ("ab", "ab")), whole_words=True)
+    engines = Engines(d.Definition(model, splitter=(*SPACES, d.ByteLevel(False, False))))
+    with untraced():
+        found = engines.portable.tokenize(["abc abab abcc"], template=False, unit="byte")
+    assert [tokens[id] for id in rows(found)[0]] == ["abc", "abab", "a", "bc", "c"]
 
 
 def test_a_token_with_two_spellings():

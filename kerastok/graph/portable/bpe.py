@@ -50,11 +50,9 @@ class BytePair:
         self._lacks_symbols = False
         self._symbols = self._symbol_table(model.symbols)
         self._final_symbols = model.final_symbols and self._symbol_table(model.final_symbols)
-        if model.whole_words:
-            keys = as_keys(model.tokens)
-            if model.byte_level:
-                keys = [token.decode("latin-1") for token in model.tokens.to_list()]
-            self._trie, self._lengths = Trie(keys), Table([0, *map(len, keys)])
+        keys = self._unmerged_words() if model.whole_words else []
+        self._trie = Trie(keys) if any(keys) else None
+        self._lengths = Table([0, *map(len, keys)])
 
     @functools.cached_property
     def _spellings(self) -> Spellings:
@@ -67,6 +65,26 @@ class BytePair:
     @functools.cached_property
     def _whole_tokens(self) -> WholeTokens:
         return WholeTokens(self._spellings)
+
+    def _unmerged_words(self) -> list[str]:
+        """The tokens that count as whole words, without those known to be what merging gives."""
+        model = self._model
+        if not model.byte_level:
+            return as_keys(model.tokens)
+        keys = [token.decode("latin-1") for token in model.tokens.to_list()]
+        if self._lacks_symbols or self._final_symbols:
+            return keys
+        bounds, ids = model.tokens.bounds, np.arange(len(keys), dtype=np.int32)
+        words = np.pad(np.repeat(ids + 1, np.diff(bounds)), 1, constant_values=(0, len(keys) + 1))
+        with tf.init_scope():
+            symbols = self._symbols(
+                np.pad(model.tokens.data.astype(np.int32), 1, constant_values=256)
+            )
+            merged = merge_words(self._merges, symbols, tf.constant(words)).numpy()
+        return [
+            key * differs
+            for key, differs in zip(keys, (merged[bounds[:-1] + 1] != ids).tolist(), strict=True)
+        ]
 
     def _symbol_table(self, symbols: CodePointTable) -> Table | CharacterTable:
         if not self._model.byte_level:
@@ -127,19 +145,19 @@ class BytePair:
         if self._final_symbols:
             symbols = tf.where(run_ends(pieces), self._final_symbols(keys), symbols)
         units = _Units(symbols, characters, characters)
-        if self._model.whole_words:
-            units, codes, pieces = self._take_whole_words(units, codes, pieces)
+        if self._trie:
+            units, codes, pieces = self._take_whole_words(self._trie, units, codes, pieces)
         if self._lacks_symbols:
             return if_any(units.symbols < 0, lambda: self._fill_gaps(units, codes, pieces), units)
         return units
 
     def _take_whole_words(
-        self, units: _Units, codes: tf.Tensor, pieces: tf.Tensor
+        self, trie: Trie, units: _Units, codes: tf.Tensor, pieces: tf.Tensor
     ) -> tuple[_Units, tf.Tensor, tf.Tensor]:
         begins = run_begins(pieces)
         starts, words = indices(begins), count_through(begins) - 1
         ends = following(starts, 1)
-        tokens = self._trie.longest(codes, pieces, starts)
+        tokens = trie.longest(codes, pieces, starts)
         whole = tf.equal(self._lengths(tokens + 1), ends - starts) & (tokens >= 0)
         whole = tf.gather(whole, words)
         symbols = tf.where(whole, tf.gather(tokens, words), units.symbols)

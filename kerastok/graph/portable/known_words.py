@@ -63,15 +63,16 @@ class KnownWords:
             words = _likely_words(encode, cuts | (spaces & drops_spaces))
             ids, splits = tokens_of(words)
             self._index = HashIndex(_hashed(tf.constant(words)).numpy())
+            # As a `Constant`, so many strings would delay the first call by a second.
+            self._words = tf.constant(self._index.by_slot(np.array(words, object), b""))
         self._spaces = Constant(spaces.ravel().astype(np.uint8)) if drops_spaces else None
         self._count, self._ids = len(ids), Constant(np.append(ids, 0).astype(np.int32))
-        self._words = Constant(self._index.by_slot(np.array(words, object), b""))
         self._ranges = Constant(self._index.by_slot(np.c_[splits[:-1], splits[1:]], 0))
 
     def __call__(self, texts: tf.Tensor, resumed: tf.Tensor) -> Tokens:
         words, word_splits = self._divided(texts)
         slots = tf.expand_dims(self._index(_hashed(words)), 1)
-        unknown, fresh = tf.not_equal(self._words.rows(slots), words), None
+        unknown, fresh = tf.not_equal(tf.gather_nd(self._words, slots), words), None
         if self._starts_differ:  # the table holds what a word gives in the middle of a text
             firsts = tf.gather(word_splits, indices(~resumed & (differences(word_splits) > 0)))
             fresh = tally(firsts, tf.size(words)) > 0

@@ -49,7 +49,7 @@ class Merges:
         lefts, rights, results, ranks = self.pairs.T
         self._index = PairIndex(lefts, rights, self.gone + 1)
         self._results = self._index.column(results)
-        self.radix = KEYS // (int(ranks.max(initial=0)) + 1)
+        self.radix = KEYS // (int(ranks.max(initial=0)) + 2)  # so that `idle` is below NEVER
         self._ranks = self._index.column(ranks * self.radix)
         # Pairs of one rank can merge at once, unless a result would merge on before their turn.
         first_use = np.full(self.inert, NEVER)
