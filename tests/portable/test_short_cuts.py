@@ -15,9 +15,12 @@ from hypothesis import strategies as st
 
 from kerastok import definition as d
 from kerastok.definition.alphabet import ALPHABET
-from kerastok.graph.portable import bpe, exact_paths, merges, paths, rivals
+from kerastok.graph.portable import paths
 from kerastok.graph.portable import texts as raw
+from kerastok.graph.portable.bpe import merges, rivals
+from kerastok.graph.portable.bpe import model as bpe
 from kerastok.graph.portable.text import code_points
+from kerastok.graph.portable.unigram import exact_paths
 from tests.portable import generating
 from tests.portable.support import (
     FILES,

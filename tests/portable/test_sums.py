@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from kerastok.graph.portable.sums import BITS, IntegerSums
+from kerastok.graph.portable.unigram.sums import BITS, IntegerSums
 
 SCORES = {
     "real": lambda draw: -draw.uniform(2, 16),

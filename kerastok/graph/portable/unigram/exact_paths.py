@@ -15,7 +15,6 @@ from kerastok.graph.portable.arrays import (
     count_through,
     following,
     indices,
-    ints,
     keep,
     next_where,
     positions,
@@ -24,7 +23,7 @@ from kerastok.graph.portable.arrays import (
 )
 from kerastok.graph.portable.constants import Table
 from kerastok.graph.portable.loops import State, collect, follow, loop
-from kerastok.graph.portable.sums import LARGE, FloatSums, IntegerSums, Sums, exact_length
+from kerastok.graph.portable.unigram.sums import LARGE, FloatSums, IntegerSums, Sums, exact_length
 
 BLOCK_CELLS = 1 << 12  # positions per block, over all words
 BLOCK_ROUNDS = 256
@@ -39,9 +38,8 @@ class ExactPaths:
         self._lengths, self._shorter, self._single = lengths, shorter, single_precision
         self._exact_length = 0 if single_precision else exact_length(scores)
         self._scores = np.append(scores, [0.0, LARGE if self._exact_length else 0.0])
-        self._unknown, self._zero, self._large, self._absent = range(
-            len(scores) - 1, len(scores) + 3
-        )
+        self._unknown, self._zero = len(scores) - 1, len(scores)
+        self._large, self._absent = len(scores) + 1, len(scores) + 2
 
     @functools.cached_property
     def _float_sums(self) -> Sums:
@@ -65,9 +63,8 @@ class ExactPaths:
         size, before_joint = tf.size(longest), following(joints, True)
         firsts, lasts = _around(doubtful, begins)
         # Where each position's stretch ends, unless a word is too long to stay exact.
-        stops = next_where(before_joint) + size * ints(
-            tf.reduce_max(lasts - firsts) >= self._exact_length
-        )
+        too_long = tf.reduce_max(lasts - firsts) >= self._exact_length
+        stops = tf.where(too_long, size, next_where(before_joint))
 
         def add_up(firsts: tf.Tensor, lasts: tf.Tensor, start: tf.Tensor, old: tf.Tensor) -> State:
             winners = tf.maximum(old, self._winners(longest, firsts, lasts, start, stops, sums))
@@ -92,7 +89,8 @@ class ExactPaths:
     ) -> tf.Tensor:
         """For each character, the last entry of the best path that ends with it, or -1.
 
-        A word is a row: its best sum, and the offers to its next `width` positions.
+        A word is a row: its best sum, and the offers to its next `width` positions. It starts
+        from the score of the entry `start`, and once its sums are exact, ends at one of `stops`.
         """
         width = tf.reduce_max(self._lengths(longest))
         digits = len(sums.start([1, 1])[0])

@@ -21,12 +21,12 @@ from kerastok.graph.portable.arrays import (
     tally,
 )
 from kerastok.graph.portable.constants import Table
-from kerastok.graph.portable.exact_paths import ExactPaths
 from kerastok.graph.portable.loops import State, if_any, rarely
 from kerastok.graph.portable.paths import LongestKeys
-from kerastok.graph.portable.rough_paths import RoughPaths
 from kerastok.graph.portable.text import SEPARATOR, Found, Source, Text, with_finished
 from kerastok.graph.portable.trie import Trie, as_keys
+from kerastok.graph.portable.unigram.exact_paths import ExactPaths
+from kerastok.graph.portable.unigram.rough_paths import RoughPaths
 
 
 class Unigram:

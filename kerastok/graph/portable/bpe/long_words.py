@@ -19,8 +19,8 @@ from kerastok.graph.portable.arrays import (
     scatter,
     tally,
 )
+from kerastok.graph.portable.bpe.merges import NEVER, SHORT_WORD, Merges
 from kerastok.graph.portable.loops import State, collect, leftmost, loop
-from kerastok.graph.portable.merges import NEVER, SHORT_WORD, Merges
 
 
 def merge_words(merges: Merges, units: tf.Tensor, words: tf.Tensor) -> tf.Tensor:

@@ -24,11 +24,11 @@ from kerastok.graph.portable.arrays import (
     scatter,
     tally,
 )
+from kerastok.graph.portable.bpe.merges import Merges
+from kerastok.graph.portable.bpe.spellings import Spellings
 from kerastok.graph.portable.constants import Constant
 from kerastok.graph.portable.loops import State, if_any, loop
-from kerastok.graph.portable.merges import Merges
 from kerastok.graph.portable.paths import MOST_POSITIONS, Paths
-from kerastok.graph.portable.spellings import Spellings
 from kerastok.graph.portable.trie import Trie
 
 ROUNDS = 18  # a word that still changes then is in doubt too
@@ -41,11 +41,10 @@ class Rivals:
 
     def __init__(self, spellings: Spellings, merges: Merges) -> None:
         used = (spellings.ranks >= 0) | spellings.irregular
-        trie = Trie(
-            [key * is_used for key, is_used in zip(spellings.keys, used.tolist(), strict=True)]
-        )
+        trie = Trie([key if used[number] else "" for number, key in enumerate(spellings.keys)])
         self._spellings, self._merges, self._paths = spellings, merges, Paths(trie)
         ranks = np.where(spellings.irregular, -merges.radix, spellings.ranks)
+        # A token's number is its id plus one, so that 0 is none.
         rows = np.c_[ranks, spellings.gaps, spellings.lengths, 1 : len(ranks) + 1]
         no_token = [0, -MOST_POSITIONS, 0, 0]  # it closes no gap
         self._rows = Constant(np.vstack([rows, no_token])[trie.slots.keys].astype(np.int32))
@@ -67,7 +66,8 @@ class Rivals:
         def without_those_words() -> State:  # a long line of dashes would use up all rounds
             words = tf.gather(count_through(begins), starts)
             doubts, doubtful = keep(irregular, starts, words)
-            return doubts, gaps - tf.gather(tf.minimum(tally(doubtful, size + 1), 1), words) * size
+            is_out = tf.gather(tally(doubtful, size + 1), words) > 0
+            return doubts, tf.where(is_out, -1, gaps)
 
         doubts, gaps = if_any(irregular, without_those_words, (tf.zeros([0], tf.int32), gaps))
         times += starts % radix
@@ -91,10 +91,10 @@ class Rivals:
             improve,
             improve(0, improved(improved(closed)), begins),
         )
-        numbers = scatter(starts, numbers * ints(tf.equal(lifetimes(closed), _OPEN)), size)
-        merged = tf.where(
-            closed < _OPEN, self._merges.gone, numbers - 1 + (symbols + 1) * ints(numbers < 1)
-        )
+        lasting = tf.equal(lifetimes(closed), _OPEN)
+        tokens = scatter(starts, numbers * ints(lasting), size) - 1
+        tokens += (symbols + 1) * ints(tokens < 0)
+        merged = tf.where(closed < _OPEN, self._merges.gone, tokens)
         # Positions start again at each multiple of the radix, which puts them out of order there.
         wraps = tf.range(radix, tf.maximum(size, radix), radix)
         return merged, tf.concat([doubts, indices(changed), wraps], 0)

@@ -22,17 +22,17 @@ from kerastok.graph.portable.arrays import (
     tally,
 )
 from kerastok.graph.portable.automata import Stretches
+from kerastok.graph.portable.bpe.long_words import merge_words
+from kerastok.graph.portable.bpe.merges import Merges
+from kerastok.graph.portable.bpe.rivals import Rivals
+from kerastok.graph.portable.bpe.spellings import Spellings
+from kerastok.graph.portable.bpe.whole_tokens import WholeTokens
 from kerastok.graph.portable.constants import CharacterTable, Table
-from kerastok.graph.portable.long_words import merge_words
 from kerastok.graph.portable.loops import State, if_any, rarely
-from kerastok.graph.portable.merges import Merges
-from kerastok.graph.portable.rivals import Rivals
-from kerastok.graph.portable.spellings import Spellings
 from kerastok.graph.portable.text import SEPARATOR, Found, Source, Text, with_finished
 from kerastok.graph.portable.trie import Trie, as_keys
-from kerastok.graph.portable.whole_tokens import WholeTokens
 
-QUICK_ROUNDS = 64
+QUICK_ROUNDS = 64  # the quick pass gives up on a longer word
 
 
 class _Units(NamedTuple):
@@ -75,16 +75,12 @@ class BytePair:
         if self._lacks_symbols or self._final_symbols:
             return keys
         bounds, ids = model.tokens.bounds, np.arange(len(keys), dtype=np.int32)
+        units = np.pad(model.tokens.data.astype(np.int32), 1, constant_values=256)
         words = np.pad(np.repeat(ids + 1, np.diff(bounds)), 1, constant_values=(0, len(keys) + 1))
         with tf.init_scope():
-            symbols = self._symbols(
-                np.pad(model.tokens.data.astype(np.int32), 1, constant_values=256)
-            )
-            merged = merge_words(self._merges, symbols, tf.constant(words)).numpy()
-        return [
-            key * differs
-            for key, differs in zip(keys, (merged[bounds[:-1] + 1] != ids).tolist(), strict=True)
-        ]
+            merged = merge_words(self._merges, self._symbols(units), tf.constant(words)).numpy()
+        firsts = merged[bounds[:-1] + 1].tolist()
+        return ["" if firsts[id] == id else key for id, key in enumerate(keys)]
 
     def _symbol_table(self, symbols: CodePointTable) -> Table | CharacterTable:
         if not self._model.byte_level:

@@ -8,11 +8,11 @@ import numpy as np
 import tensorflow as tf
 
 from kerastok.graph.portable.arrays import positions, scatter
+from kerastok.graph.portable.bpe.spellings import Spellings
 from kerastok.graph.portable.constants import Table
 from kerastok.graph.portable.double_array import HASH_BITS, HashIndex
 from kerastok.graph.portable.loops import State
 from kerastok.graph.portable.paths import DEPTH
-from kerastok.graph.portable.spellings import Spellings
 from kerastok.graph.portable.text import code_points
 
 

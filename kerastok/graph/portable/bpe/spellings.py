@@ -4,8 +4,8 @@ import numpy as np
 import tensorflow as tf
 
 from kerastok.compile.tables import BytePairTables
+from kerastok.graph.portable.bpe.merges import NEVER, Merges
 from kerastok.graph.portable.constants import Table
-from kerastok.graph.portable.merges import NEVER, Merges
 from kerastok.graph.portable.paths import DEPTH
 from kerastok.graph.portable.text import code_points
 
@@ -69,9 +69,8 @@ def _spelled(merges: Merges, first_symbols: list[int]) -> list[str]:
 def _halves(merges: Merges, symbols: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """The last two symbols that each run of `symbols` merges to, and where the second starts."""
     words = np.repeat(np.arange(len(lengths)), lengths)
-    state = np.array(
-        [symbols, words, np.arange(len(words)) - np.searchsorted(words, words)], np.int32
-    )
+    places = np.arange(len(words)) - np.searchsorted(words, words)
+    state = np.array([symbols, words, places], np.int32)
     halves = np.full((3, len(lengths)), [[merges.inert], [merges.inert], [0]], np.int32)
     while state.size:
         symbols, words, places = state
