@@ -71,6 +71,29 @@ def skipped_on_resuming(steps: tuple[t.StepTables, ...]) -> set[int]:
     }
 
 
+def unsure_start(tables: t.EncodeTables) -> int | None:
+    """For Unigram: how many characters may get other tokens, if a text is read from a STOP on.
+
+    Such a seam lies inside a word. What is prepended there is wrong, and a token may be missing
+    that starts before it. Beyond both, only the rounding of sums can differ. None if more may.
+    """
+    model, steps, skipped = tables.model, tables.steps, skipped_on_resuming(tables.steps)
+    if not isinstance(model, t.UnigramTables) or model.single_precision:
+        return None
+    prepended = 0
+    for index, step in enumerate(steps):
+        match step:
+            case t.PrependText(text) if not prepended and index not in skipped:
+                prepended = len(text)
+            case t.MapCharacters(_, bounds) if np.all(np.diff(bounds) == 1):
+                pass
+            case t.SplitPieces(automaton) if automaton_seams(automaton, False).min() >= Seam.RESUME:
+                pass
+            case _ if prepended:
+                return None
+    return prepended + int(np.diff(model.tokens.bounds).max(initial=0))
+
+
 def inner_characters(step: t.Rewrite) -> Array:
     """The characters that may continue a key, or be part of a protected string."""
     nodes = np.flatnonzero(step.labels >= 0)

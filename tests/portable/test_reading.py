@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 
 from kerastok import definition as d
 from kerastok.graph.portable import reading
+from kerastok.graph.portable.text import Starts
 from kerastok.kernel.layout import FIELDS, MODEL_FIELDS, Layout
-from kerastok.kernel.seams import PLANE, Seam, find_seams
+from kerastok.kernel.seams import PLANE, Seam, find_seams, unsure_start
 from tests import data
 from tests.portable import generating
 from tests.portable.support import Engines, byte_texts, needs_kernel, real, rows, thorough, untraced
@@ -100,6 +101,7 @@ def test_more_generated_tokenizers(seeds):
     for seed in seeds:
         check_generated(seed)
         check_seams(seed)
+        check_long_unigram_words(seed)
 
 
 @pytest.mark.parametrize("name", ["gpt2", "bert", "t5", thorough("llama2"), thorough("roberta")])
@@ -111,9 +113,10 @@ def test_real_tokenizers(name):
 
 
 @pytest.mark.parametrize("side", ["right", "left"])
-@pytest.mark.parametrize("unit", ["one two, ", "aGVsbG8+d29y", "喝茶好吗"])
-def test_the_work_follows_the_ids_that_are_kept(side, unit):
-    engine, sizes = real("gpt2").portable, []
+@pytest.mark.parametrize("unit", ["one two, ", "aGVsbG8+d29y", "喝茶好吗,"])
+@pytest.mark.parametrize(("name", "most"), [("gpt2", 200), ("t5", 1000)])
+def test_the_work_follows_the_ids_that_are_kept(name, most, side, unit):
+    engine, sizes = real(name).portable, []
     layout = Layout((d.TextSlot(0),), 16, 0, truncation_side=side)
 
     def counting(parts, *options):
@@ -125,7 +128,52 @@ def test_the_work_follows_the_ids_that_are_kept(side, unit):
         patch.setattr(engine, "_functions", {})
         patch.setattr(engine, "_encode_parts", counting)
         engine.encode([byte_texts([unit * 10_000])], layout, ["token_ids"])
-    assert 0 < sum(sizes) < 200
+    assert 0 < sum(sizes) < most
+
+
+def check_long_unigram_words(seed):
+    """Left truncation starts inside a word. Runs of a letter tie, and then more must be read."""
+    draw = random.Random(seed)
+    tokens = ["<unk>", *"▁abcd", "aa", "bb", *(generating.word(draw, 4, "▁abc") for _ in range(8))]
+    tokens = list(dict.fromkeys(tokens))
+    scores = tuple(-draw.uniform(1, 9) for _ in tokens)
+    spaces = (d.Split(d.Pattern("whitespace", "class"), "removed"),) * generating.flip(draw)
+    metaspace = d.Metaspace("▁", draw.choice(["always", "first"]), generating.flip(draw))
+    added = (d.AddedToken("<s>", len(tokens)),)
+    model = d.Unigram(tuple(tokens), scores, 0, -19.0)
+    engines = Engines(d.Definition(model, added, splitter=(*spaces, metaspace)))
+    parts = draw.choice(["abcd", "aaabcd茶", [*"abcd" * 20, " ", "<s>"]])
+    texts = ["".join(draw.choices(parts, k=draw.randrange(400))) for _ in range(6)]
+    layout = Layout((d.TextSlot(0),), draw.choice([1, 5, 30]), 0, truncation_side="left")
+    with untraced():
+        for form, batch in [(tf.constant, texts), (byte_texts, texts), (byte_texts, texts[:1])]:
+            found = engines.portable.encode([form(batch)], layout, ["token_ids"])["token_ids"]
+            expected = uncut(engines, [batch], layout, ["token_ids"], "byte")["token_ids"]
+            assert found.numpy().tolist() == [
+                row + [0] * (layout.length - len(row)) for row in expected
+            ]
+        check_last_ids(engines, texts[0], draw.choice([tf.constant, byte_texts]))
+
+
+def check_last_ids(engines, text, form):
+    """From every seam inside a word, a text gives some of the whole text's last ids."""
+    seams = find_seams(engines.compiled.encode)
+    kinds = [
+        seams.kinds[seams.rows[x], seams.columns[y]] for x, y in itertools.pairwise(map(ord, text))
+    ]
+    rests = [text[at:] for at, kind in enumerate(kinds, 1) if kind == Seam.STOP]
+    if rests and unsure_start(engines.compiled.encode) is not None:
+        inside = tf.ones([len(rests)], tf.bool)
+        found = engines.portable._encode_parts(form(rests), Starts(inside, (inside,)), None, False)
+        (whole,) = rows(engines.native.tokenize_texts([text], template=False))
+        for rest, ids in zip(rests, rows(found.tokens), strict=True):
+            assert ids == whole[len(whole) - len(ids) :], rest
+
+
+@settings(max_examples=4)
+@given(st.integers(0, 2**32))
+def test_long_unigram_words(seed):
+    check_long_unigram_words(seed)
 
 
 def check_seams(seed):

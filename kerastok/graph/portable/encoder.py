@@ -34,13 +34,14 @@ from kerastok.graph.portable.text import (
     Found,
     Model,
     Source,
+    Starts,
     Step,
     Text,
     text_bounds,
 )
 from kerastok.graph.portable.unigram import Unigram
 from kerastok.graph.portable.wordpiece import WordPiece
-from kerastok.kernel.seams import skipped_on_resuming
+from kerastok.kernel.seams import skipped_on_resuming, unsure_start
 
 _STEPS: dict[type, Callable[[Any], Step]] = {
     tables.MatchTokens: added_tokens.MatchTokens,
@@ -52,11 +53,6 @@ _STEPS: dict[type, Callable[[Any], Step]] = {
     tables.SpellBytes: steps.SpellBytes,
     tables.TileSpans: steps.TileSpans,
     tables.SplitPieces: steps.SplitPieces,
-}
-_MODELS: dict[type, Callable[[Any], Model]] = {
-    tables.WordPieceTables: WordPiece,
-    tables.BytePairTables: BytePair,
-    tables.UnigramTables: Unigram,
 }
 
 
@@ -77,7 +73,7 @@ class Encoder:
             for index, step in enumerate(encode.steps)
         ]
         self._plain = Plain(encode.steps, self._steps)
-        self._model = _MODELS[type(encode.model)](encode.model)
+        self._model = _model_of(encode)
         self._needs_starts = any(
             isinstance(step, tables.PrependText) and step.first_only for step in encode.steps
         )
@@ -87,37 +83,37 @@ class Encoder:
             self._rights = Table(np.append(padding, encode.trim.rights))
 
     def __call__(
-        self, texts: raw.Texts, resumed: tf.Tensor, *, unit: Unit | None, quick: bool = False
+        self, texts: raw.Texts, starts: Starts, *, unit: Unit | None, quick: bool = False
     ) -> Encoded:
-        """`resumed` and `quick` are those of a `Source`."""
+        """`starts` and `quick` are those of a `Source`."""
         codes, *byte_positions = utf8.decode(raw.separated(texts), with_positions=unit == "byte")
-        source = Source(codes, resumed, isinstance(texts, ByteTexts), quick)
+        source = Source(codes, starts, isinstance(texts, ByteTexts), quick)
         text = self._after_steps(source, offsets=unit is not None)
         found = self._model(text, source)
 
         columns = [found.ids]
         extents: tuple[tf.Tensor, ...] = ()
         if unit:
-            starts, ends, origins = self._spans(text, found, codes)
+            firsts, ends, origins = self._spans(text, found, codes)
             if unit == "byte":
-                starts, ends, origins = (
-                    tf.gather(*byte_positions, at) for at in (starts, ends, origins)
+                firsts, ends, origins = (
+                    tf.gather(*byte_positions, at) for at in (firsts, ends, origins)
                 )
             separates = tf.equal(found.ids, SEPARATOR_ID)
             words = tf.gather(count_through(run_begins(text.pieces)), found.firsts)
             bounds = indices(tf.equal(codes, SEPARATOR)), keep(separates, words)[0]
             extents = tuple(differences(at) - 1 for at in bounds)
             words -= tf.gather(words, last_where(separates)) + 1
-            columns += [starts - origins, ends - origins, words]
+            columns += [firsts - origins, ends - origins, words]
         row_splits, (ids, *others) = _into_rows(columns, raw.is_one(texts))
         return Encoded(Tokens(ids, row_splits, *others), extents, quick and found.gave_up)
 
-    def words(self, words: tf.Tensor, resumed: tf.Tensor) -> Tokens:
+    def words(self, words: tf.Tensor, starts: Starts) -> Tokens:
         """The same for strings without offsets, and quicker if each is likely to be one piece."""
         if not self._lone_words.is_useful:
-            return self(words, resumed, unit=None).tokens
+            return self(words, starts, unit=None).tokens
         units = raw.separated(words)
-        source = Source(units, resumed, for_tflite=False, quick=False)
+        source = Source(units, starts, for_tflite=False, quick=False)
 
         def by_steps() -> Text:
             return self._after_steps(source._replace(codes=utf8.decode(units)[0]), offsets=False)
@@ -174,6 +170,15 @@ class Encoder:
             ends = tf.where(ends - origins >= right, tf.maximum(ends - right, starts), ends)
         starts, ends, origins = (tf.where(separates, 0, at) for at in (starts, ends, origins))
         return starts, ends, origins
+
+
+def _model_of(encode: tables.EncodeTables) -> Model:
+    match model := encode.model:
+        case tables.WordPieceTables():
+            return WordPiece(model)
+        case tables.BytePairTables():
+            return BytePair(model)
+    return Unigram(model, unsure_start(encode) or 0)
 
 
 def _into_rows(columns: list[tf.Tensor], single: bool) -> tuple[tf.Tensor, list[tf.Tensor]]:

@@ -17,9 +17,10 @@ from kerastok.graph.portable.failures import require
 from kerastok.graph.portable.known_words import KnownWords
 from kerastok.graph.portable.layout import arrange, group_words, with_template
 from kerastok.graph.portable.reading import Need, Reading, SeamFinder
+from kerastok.graph.portable.text import Starts
 from kerastok.graph.portable.texts import Texts
 from kerastok.kernel.layout import FIELDS, OFFSET_FIELDS, Layout
-from kerastok.kernel.seams import Seam, Seams, find_seams
+from kerastok.kernel.seams import Seam, Seams, find_seams, unsure_start
 
 
 class PortableEngine:
@@ -152,8 +153,8 @@ class PortableEngine:
         return tokens._replace(starts=starts, ends=ends)
 
     def _read(self, texts: Texts, need: Need, unit: Unit | None) -> Tokens:
-        def tokenize(parts: Texts, resumed: tf.Tensor, quick: bool) -> Encoded:
-            return self._traced(self._encode_parts, parts, resumed, mode=(unit, quick))
+        def tokenize(parts: Texts, starts: Starts, quick: bool) -> Encoded:
+            return self._traced(self._encode_parts, parts, starts, mode=(unit, quick))
 
         encode = self._compiled.encode
         best = self._seams.kinds.max()
@@ -163,17 +164,19 @@ class PortableEngine:
             best = min(best, Seam.STOP)  # a trimmed span depends on where its text starts
         wanted = Seam.CUT if unit else Seam.RESUME  # words are counted only across a cut
         resumes_at = wanted if best >= wanted else None
-        may_stop = best >= Seam.STOP and need.count is not None and not need.from_end
+        may_stop = best >= Seam.STOP and need.count is not None
+        if need.from_end:
+            may_stop &= not unit and unsure_start(encode) is not None
         if not (resumes_at or may_stop):
-            return tokenize(raw.within_limit(texts), raw.sizes(texts) < 0, False).tokens
-        return Reading(tokenize, lambda: self._seam_finder, need, unit, resumes_at)(texts)
+            return tokenize(raw.within_limit(texts), Starts(raw.sizes(texts) < 0), False).tokens
+        return Reading(tokenize, lambda: self._seam_finder, need, unit, resumes_at, may_stop)(texts)
 
     def _encode_parts(
-        self, parts: Texts, resumed: tf.Tensor, unit: Unit | None, quick: bool
+        self, parts: Texts, starts: Starts, unit: Unit | None, quick: bool
     ) -> Encoded:
         if isinstance(parts, ByteTexts) or unit or self._seams.kinds.max() < Seam.RESUME:
-            return self._encoder(parts, resumed, unit=unit, quick=quick)
-        return Encoded(self._known_words(parts, resumed))
+            return self._encoder(parts, starts, unit=unit, quick=quick)
+        return Encoded(self._known_words(parts, starts))
 
     def _detokenize(
         self, ids: tf.Tensor, row_splits: tf.Tensor, skip_special: bool, as_bytes: bool

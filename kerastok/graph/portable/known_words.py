@@ -4,6 +4,7 @@
 the ids of the vocabulary's words. Only the others, here " oolong", go through the encoder.
 """
 
+import functools
 import itertools
 from collections.abc import Callable
 
@@ -24,6 +25,7 @@ from kerastok.graph.portable.arrays import (
 from kerastok.graph.portable.constants import Constant
 from kerastok.graph.portable.double_array import HASH_BITS, HashIndex
 from kerastok.graph.portable.loops import State
+from kerastok.graph.portable.text import Starts
 from kerastok.kernel.seams import Seam, Seams, skipped_on_resuming
 
 MOST_WORDS = 1 << 17
@@ -32,8 +34,7 @@ LONGEST_LINE = 80
 
 _SPACE = ord(" ")
 
-# Tokenizes strings, and is told which of them resume at a seam.
-Tokenize = Callable[[tf.Tensor, tf.Tensor], Tokens]
+Tokenize = Callable[[tf.Tensor, Starts], Tokens]
 
 
 class KnownWords:
@@ -55,7 +56,7 @@ class KnownWords:
         self._cuts = Constant(cuts.ravel())
 
         def tokens_of(words: list[bytes]) -> tuple[np.ndarray, np.ndarray]:
-            tokens = tokenize(tf.constant(words), tf.ones([len(words)], tf.bool))
+            tokens = tokenize(tf.constant(words), Starts(tf.ones([len(words)], tf.bool)))
             return tokens.ids.numpy(), tokens.row_splits.numpy()
 
         with tf.init_scope():
@@ -69,31 +70,37 @@ class KnownWords:
         self._count, self._ids = len(ids), Constant(np.append(ids, 0).astype(np.int32))
         self._ranges = Constant(self._index.by_slot(np.c_[splits[:-1], splits[1:]], 0))
 
-    def __call__(self, texts: tf.Tensor, resumed: tf.Tensor) -> Tokens:
+    def __call__(self, texts: tf.Tensor, starts: Starts) -> Tokens:
         words, word_splits = self._divided(texts)
         slots = tf.expand_dims(self._index(_hashed(words)), 1)
-        unknown, fresh = tf.not_equal(tf.gather_nd(self._words, slots), words), None
-        if self._starts_differ:  # the table holds what a word gives in the middle of a text
-            firsts = tf.gather(word_splits, indices(~resumed & (differences(word_splits) > 0)))
-            fresh = tally(firsts, tf.size(words)) > 0
-            unknown |= fresh
+        unknown = tf.not_equal(tf.gather_nd(self._words, slots), words)
+
+        def first_words(texts: tf.Tensor) -> tf.Tensor:
+            firsts = tf.gather(word_splits, indices(texts & (differences(word_splits) > 0)))
+            return tally(firsts, tf.size(words)) > 0
+
+        # The table holds what a word gives in the middle of a text.
+        kinds = [~starts.resumed, *starts.inside] if self._starts_differ or starts.inside else []
+        apart = [first_words(texts) for texts in kinds]
+        unknown = functools.reduce(tf.logical_or, apart, unknown)
         others, ranges = tf.where(unknown), self._ranges.rows(slots)
 
         def spelled_out(ranges: tf.Tensor) -> State:
-            starts, limits = tf.unstack(ranges, axis=1)
+            firsts, limits = tf.unstack(ranges, axis=1)
             splits, numbers = tf.raw_ops.RaggedRange(
-                starts=starts, limits=limits, deltas=1, Tsplits=tf.int32
+                starts=firsts, limits=limits, deltas=1, Tsplits=tf.int32
             )
             ids = self._ids.rows(tf.expand_dims(tf.minimum(numbers, self._count), 1))
             return ids, tf.gather(splits, word_splits), numbers
 
         def with_others() -> State:
-            if fresh is None:
-                distinct, which = tf.unique(tf.gather_nd(words, others))
-                tokens = self._tokenize(distinct, tf.ones_like(which, tf.bool))
+            distinct, which = tf.gather_nd(words, others), positions(others)
+            if apart:
+                fresh, *inside = (tf.gather_nd(marks, others) for marks in apart)
+                tokens = self._tokenize(distinct, Starts(~fresh, tuple(inside)))
             else:
-                tokens = self._tokenize(tf.gather_nd(words, others), ~tf.gather_nd(fresh, others))
-                which = positions(others)
+                distinct, which = tf.unique(distinct)
+                tokens = self._tokenize(distinct, Starts(tf.ones_like(which, tf.bool)))
             new = tf.gather(tokens.row_splits + self._count, tf.stack([which, which + 1], 1))
             ids, row_splits, numbers = spelled_out(tf.tensor_scatter_nd_update(ranges, others, new))
             at = tf.expand_dims(tf.maximum(numbers - (self._count - 1), 0), 1)

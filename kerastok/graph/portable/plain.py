@@ -13,7 +13,7 @@ import tensorflow as tf
 from kerastok.compile import tables
 from kerastok.graph.portable.constants import CharacterTable
 from kerastok.graph.portable.loops import State
-from kerastok.graph.portable.text import SEPARATOR, Source, Step, Text, code_points
+from kerastok.graph.portable.text import SEPARATOR, Source, Starts, Step, Text, code_points
 from kerastok.kernel.seams import Array, Mask, Seam, automaton_seams, inner_characters
 
 TRIED = 0x20000  # characters, up to the last emoji
@@ -40,7 +40,7 @@ class Plain:
                 continue  # it changes no plain character, and checks as quickly by itself
             with tf.init_scope():
                 text = Text(tf.constant(codes), tf.constant(origins), {})
-                text = step(text, Source(text.codes, tf.zeros([1], tf.bool), False, False))
+                text = step(text, Source(text.codes, Starts(tf.zeros([1], tf.bool)), False, False))
             codes, origins = text.codes.numpy(), text.pieces.numpy()
             is_plain = is_apart & (np.bincount(origins) == 1)
             is_plain[origins[np.abs(codes - origins) >= -_NOT_PLAIN]] = False

@@ -30,7 +30,7 @@ from kerastok.graph.portable.arrays import (
 from kerastok.graph.portable.constants import CharacterTable, Table
 from kerastok.graph.portable.encoder import Encoded
 from kerastok.graph.portable.loops import State, as_one_op, loop, rarely
-from kerastok.graph.portable.text import SEPARATOR
+from kerastok.graph.portable.text import SEPARATOR, Starts
 from kerastok.kernel.seams import PLANE, Seam, Seams
 from kerastok.limits import MAX_TEXT_BYTES
 
@@ -38,13 +38,12 @@ BYTES_PER_ID = 5  # a first guess, which suits prose
 SPARE_BYTES = 32
 QUICK_BYTES = 1024
 PART_BYTES = 1 << 15  # tokenizing takes hundreds of bytes of memory for each of these
-MOST_PARTS = 64  # each round copies the ids so far, so a huge text has larger parts
+MOST_PARTS = 128  # each round copies the ids so far, so a huge text has larger parts
 
 _RANK = 1 << 29  # a seam's kind and its position share one int32
 
-# Tokenizes parts of texts, and is told which of them resume at a seam, and whether it may
-# give up to be quick.
-Tokenize = Callable[[raw.Texts, tf.Tensor, bool], Encoded]
+# Tokenizes parts of texts, and is told whether it may give up to be quick.
+Tokenize = Callable[[raw.Texts, Starts, bool], Encoded]
 
 
 @dataclass(frozen=True)
@@ -95,7 +94,7 @@ class _Progress(NamedTuple):
 
 
 class Reading:
-    """One call's loop. It goes on after seams of the kind `resumes_at`, and may end at any."""
+    """One call's loop. It goes on after seams of the kind `resumes_at`, and `may_stop` at any."""
 
     def __init__(
         self,
@@ -104,9 +103,10 @@ class Reading:
         need: Need,
         unit: Unit | None,
         resumes_at: Seam | None,
+        may_stop: bool,
     ) -> None:
         self._tokenize, self._finder, self._need, self._unit = tokenize, finder, need, unit
-        self._resumes_at = resumes_at
+        self._resumes_at, self._may_stop = resumes_at, may_stop
         wanted = PART_BYTES if need.count is None else need.count * BYTES_PER_ID + SPARE_BYTES
         self._first_reach = min(wanted, PART_BYTES)
 
@@ -119,7 +119,7 @@ class Reading:
             return self._in_rounds(raw.within_limit(texts))[:count]
 
         def at_once() -> State:
-            return self._tokenize(texts, sizes < 0, False).tokens[:count]
+            return self._tokenize(texts, Starts(sizes < 0), False).tokens[:count]
 
         if not isinstance(texts, ByteTexts):
             share = MAX_TEXT_BYTES // (tf.size(sizes) + 1)  # short texts can pass the limit too
@@ -129,7 +129,7 @@ class Reading:
             return self._in_rounds(texts)  # the converter copies the tokenizer's ops for each use
         too_long = sizes > min(limit, QUICK_BYTES)
         short = raw.parts(texts, [0], tf.where(too_long, 0, sizes))
-        tokens, _, gave_up = self._tokenize(short, sizes < 0, True)
+        tokens, _, gave_up = self._tokenize(short, Starts(sizes < 0), True)
 
         def columns(tokens: State) -> State:
             return tokens[0], *tokens[2:count]
@@ -147,7 +147,9 @@ class Reading:
         def advance(progress: _Progress, runs: State, columns: State) -> tuple[State, ...]:
             taken, resumable = self._next_parts(texts, sizes, progress)
             begins = sizes - progress.read - taken if from_end else progress.read
-            tokens, extents, _ = self._tokenize(raw.parts(texts, begins, taken), begins > 0, False)
+            inside = (~resumable,) if from_end and self._may_stop else ()
+            parts = raw.parts(texts, begins, taken)
+            tokens, extents, _ = self._tokenize(parts, Starts(begins > 0, inside), False)
             new = [tokens.ids, *self._offsets(tokens, begins, progress)]
             found = differences(tokens.row_splits)
             progress, kept = self._after(progress, sizes, taken, resumable, found, extents)
@@ -197,7 +199,7 @@ class Reading:
             ends = raw.parts(texts, begins, width)
             kinds, at = self._finder()(ends, self._resumes_at or Seam.STOP, first=from_end)
             resumable = kinds >= int(self._resumes_at) if self._resumes_at else whole
-            usable = resumable if from_end or self._need.count is None else kinds > 0
+            usable = kinds > 0 if self._may_stop else resumable
             part = left - begins - at if from_end else begins + at - read
             return tf.where(too_long & usable, part, taken), resumable | whole
 

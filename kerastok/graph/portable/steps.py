@@ -87,7 +87,7 @@ class PrependText:
             wanted &= tf.equal(tf.gather(source.codes, before), SEPARATOR)
         if self._skipped_on_resuming and not source.quick:
             separates = tf.equal(text.codes, SEPARATOR)
-            resumed = tf.concat([[False], source.resumed, [False]], 0)
+            resumed = tf.concat([[False], source.starts.resumed, [False]], 0)
             skips = tf.gather(resumed, count_through(separates))
             wanted &= ~(skips if self._step.first_only else skips & previous(separates, False))
         return self._recipes.apply(text, ints(wanted))

@@ -50,11 +50,22 @@ class Found(NamedTuple):
     gave_up: tf.Tensor | bool = False
 
 
+class Starts(NamedTuple):
+    """For each text, whether it is the rest of another, after a seam.
+
+    With a second vector, also whether that seam lies inside a Unigram word. Such a text gives only
+    its last tokens: those that can't depend on what came before.
+    """
+
+    resumed: tf.Tensor
+    inside: tuple[tf.Tensor, ...] = ()
+
+
 class Source(NamedTuple):
-    """The codes before any step, and for each text whether it resumes another at a seam."""
+    """The codes before any step, and how their texts start."""
 
     codes: tf.Tensor
-    resumed: tf.Tensor
+    starts: Starts
     for_tflite: bool
     quick: bool  # one whole, short text, which may be given up on in place of a rare branch
 

@@ -4,6 +4,8 @@ The reference adds floats from the left, and their rounding decides ties. Most w
 winner, which rough sums find in a few rounds. Only the others are added up as the reference does.
 """
 
+import functools
+
 import numpy as np
 import tensorflow as tf
 
@@ -14,6 +16,8 @@ from kerastok.graph.portable.arrays import (
     following,
     indices,
     keep,
+    last_where,
+    positions,
     previous,
     put,
     run_begins,
@@ -32,15 +36,13 @@ from kerastok.graph.portable.unigram.rough_paths import RoughPaths
 class Unigram:
     """Its entries are the tokens, and then an unknown character."""
 
-    def __init__(self, model: UnigramTables) -> None:
-        self._model = model
+    def __init__(self, model: UnigramTables, unsure_start: int) -> None:
+        self._model, self._unsure_start = model, unsure_start
         keys = as_keys(model.tokens)
         self._unknown = len(keys)
         trie = Trie(keys)
         self._longest = LongestKeys(trie, two_roots=False)
-        shorter = Table(
-            np.append(np.where(trie.shorter < 0, self._unknown, trie.shorter), self._unknown)
-        )
+        shorter = Table(np.append(trie.shorter, -1) % (self._unknown + 1))  # -1 becomes `unknown`
         lengths, used = Table([*map(len, keys), 1]), np.diff(model.tokens.bounds) > 0
         scores = np.append(np.where(used, model.scores, 0.0), model.unknown_score)
         self._rough = RoughPaths(lengths, shorter, scores, model.single_precision)
@@ -74,12 +76,35 @@ class Unigram:
         ids, firsts = keep(~fused, ids, firsts)
         codes = tf.gather(text.codes, firsts)
         found = Found(with_finished(ids, codes), firsts, following(firsts, 1) - 1, in_doubt)
-        if not len(model.fallback):
-            return found
-        named = tf.equal(found.lasts - firsts + 1, self._name_length)
-        named &= self._starts_with_name(tf.gather(longest, firsts)) > 0
-        spelled = tf.equal(ids, model.unknown_id) & (codes < SEPARATOR) & ~named
-        return if_any(spelled, lambda: self._spell(text, found, spelled), found)
+        if len(model.fallback):
+            named = tf.equal(found.lasts - firsts + 1, self._name_length)
+            named &= self._starts_with_name(tf.gather(longest, firsts)) > 0
+            spelled = tf.equal(ids, model.unknown_id) & (codes < SEPARATOR) & ~named
+            found = if_any(spelled, functools.partial(self._spell, text, found, spelled), found)
+        for inside in source.starts.inside:
+            is_sure = self._sure(text, inside, joints, doubtful)
+            found = Found(*keep(tf.gather(is_sure, found.firsts), *found[:3]))
+        return found
+
+    def _sure(
+        self, text: Text, inside: tf.Tensor, joints: tf.Tensor, doubtful: tf.Tensor
+    ) -> tf.Tensor:
+        """The positions whose tokens don't depend on what stood before a text `inside` a word."""
+        here, separates = positions(joints), tf.equal(text.codes, SEPARATOR)
+        rows = count_through(separates) - 1
+
+        def last_of(marked: tf.Tensor) -> tf.Tensor:
+            lasts = tf.math.unsorted_segment_max(
+                tf.where(marked, here, 0), rows, tf.size(inside) + 1
+            )
+            return tf.gather(lasts, rows)
+
+        early = here - last_where(separates) <= self._unsure_start
+        in_that_word = text.pieces <= tf.gather(text.pieces, last_of(early))
+        unsure = tf.gather(tf.concat([inside, [False]], 0), rows) & (
+            early | (doubtful & in_that_word)
+        )
+        return separates | (last_where(joints) > last_of(unsure))
 
     def _spell(self, text: Text, found: Found, spelled: tf.Tensor) -> Found:
         """Replaces the `spelled` tokens by their bytes."""

@@ -42,6 +42,7 @@ class RoughPaths:
     ) -> None:
         self._lengths, self._shorter, self._unknown = lengths, shorter, len(scores) - 1
         self._scores = Table(np.round(scores / (np.abs(scores).max() or 1) * _LARGEST_SCORE))
+        self._single = single_precision
         # What each character of a word may add to the error of the reference's additions.
         self._drift = 4 * _LARGEST_SCORE * 2.0 ** (-24 if single_precision else -53)
 
@@ -97,9 +98,14 @@ class RoughPaths:
         Between two joints a path has at most a token for each character. Each is off by half a
         unit here, and in the reference by the rounding of a sum as large as the whole word's.
         """
+
+        def longest_run(marks: tf.Tensor) -> tf.Tensor:
+            return tf.reduce_max(differences(indices(tf.concat([marks, [True]], 0))))
+
+        # In float64 any length costs little, and covers a word whose start was not read.
         tokens, characters = (
-            tf.reduce_max(differences(indices(tf.concat([marks, [True]], 0))))
-            for marks in (joints, begins)
+            longest_run(joints),
+            longest_run(begins) if self._single else tf.int32.max,
         )
         spans = characters // min(max(int(1 / self._drift), 1), 1 << 30) + 1
         error = tf.cast(spans, tf.int64) * math.ceil(self._drift) + 1
