@@ -112,30 +112,35 @@ class Reading:
 
     def __call__(self, texts: raw.Texts) -> Tokens:
         """Short texts are tokenized outside the loop, which would take half as long again."""
-        sizes, limit = raw.sizes(texts), _stretched(self._first_reach)
-        count = 5 if self._unit else 2
+        if not isinstance(texts, ByteTexts):
+            return self._strings(texts)
+        # The converter copies the tokenizer's ops for each use, so a batch has only the loop.
+        return self._one_text(texts) if raw.is_one(texts) else self._in_rounds(texts)
+
+    def _strings(self, texts: tf.Tensor) -> Tokens:
+        sizes, count = raw.sizes(texts), 5 if self._unit else 2
 
         def in_rounds() -> State:
-            return self._in_rounds(raw.within_limit(texts))[:count]
+            checked = raw.within_limit(texts)
+            return as_one_op(lambda: self._in_rounds(checked)[:count])()
 
         def at_once() -> State:
             return self._tokenize(texts, Starts(sizes < 0), False).tokens[:count]
 
-        if not isinstance(texts, ByteTexts):
-            share = MAX_TEXT_BYTES // (tf.size(sizes) + 1)  # short texts can pass the limit too
-            too_long = tf.reduce_max(sizes, 0) > tf.minimum(limit, share - 1)
-            return Tokens(*tf.cond(too_long, as_one_op(in_rounds), at_once))
-        if not raw.is_one(texts):
-            return self._in_rounds(texts)  # the converter copies the tokenizer's ops for each use
-        too_long = sizes > min(limit, QUICK_BYTES)
-        short = raw.parts(texts, [0], tf.where(too_long, 0, sizes))
+        share = MAX_TEXT_BYTES // (tf.size(sizes) + 1)  # short texts can pass the limit too
+        too_long = tf.reduce_max(sizes, 0) > tf.minimum(_stretched(self._first_reach), share - 1)
+        return Tokens(*tf.cond(too_long, in_rounds, at_once))
+
+    def _one_text(self, text: ByteTexts) -> Tokens:
+        def columns(tokens: Tokens) -> State:
+            return (tokens.ids, *tokens[2:]) if self._unit else (tokens.ids,)
+
+        sizes = raw.sizes(text)
+        too_long = sizes > min(_stretched(self._first_reach), QUICK_BYTES)
+        short = raw.parts(text, [0], tf.where(too_long, 0, sizes))
         tokens, _, gave_up = self._tokenize(short, Starts(sizes < 0), True)
-
-        def columns(tokens: State) -> State:
-            return tokens[0], *tokens[2:count]
-
         needed = tf.reshape(too_long | gave_up, [])
-        found = rarely(needed, lambda: columns(in_rounds()), columns(tokens), for_tflite=True)
+        found = rarely(needed, lambda: columns(self._in_rounds(text)), columns(tokens), True)
         # LiteRT can't hand out a loop's empty result, so it passes an op that changes nothing.
         ids, *offsets = (tf.maximum(column, -1) for column in found)
         return Tokens(ids, splits_of_one(ids), *offsets)
