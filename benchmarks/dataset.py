@@ -169,9 +169,10 @@ def drain(dataset: Any) -> Callable[[], Any]:
     """Takes every element inside TensorFlow, as a compiled training loop does."""
     import tensorflow as tf
 
-    return tf.function(
-        lambda: dataset.reduce(0, lambda count, _: count + 1)
-    ).get_concrete_function()
+    # A concrete function alone would let the dataset be collected, and its calls into Python too.
+    count = tf.function(lambda: dataset.reduce(0, lambda count, _: count + 1))
+    count.get_concrete_function()
+    return count
 
 
 def tokenized(arguments: argparse.Namespace, work: Path) -> Path:
