@@ -33,7 +33,8 @@ def empty(shape: Sequence[int], dtype: npt.DTypeLike) -> np.ndarray:
         block = memory[-memory.ctypes.data % _ALIGNMENT :].data
     # NumPy has every view refer to the first array over a buffer, which is this one.
     array = np.frombuffer(block, dtype, count)
-    weakref.finalize(array, _spare[bits].append, block)
+    # By default it would also run at exit, and hand out the block of an array that is still in use.
+    weakref.finalize(array, _spare[bits].append, block).atexit = False
     return array.reshape(shape)
 
 

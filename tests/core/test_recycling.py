@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 
 from kerastok.core import recycling
@@ -12,3 +15,14 @@ def test_memory_is_used_again_only_once_every_view_is_gone():
     assert not np.shares_memory(second, view)
     del view
     assert recycling.empty([100_000], np.float32).ctypes.data == address
+
+
+def test_an_array_keeps_its_memory_while_python_exits():
+    program = """
+import atexit
+atexit.register(lambda: print(numpy.shares_memory(kept, recycling.empty([1 << 18], bool))))
+import numpy
+from kerastok.core import recycling
+kept = recycling.empty([1 << 18], bool)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"
