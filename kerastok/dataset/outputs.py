@@ -200,18 +200,19 @@ def settle_orphans(target: Folder, orphans: dict[str, str | None]) -> None:
         while renamed and (in_the_way := output_name(renamed)) in waiting:
             chain.append((in_the_way, renamed := waiting.pop(in_the_way)))
         with target.failing_to("write to"):
-            if renamed and output_name(renamed) == first:  # a circle, so one is made anew
-                _remove(target, *chain.pop())
+            if renamed and output_name(renamed) in dict(chain):  # a circle, so one is made anew
+                _remove(target, chain.pop()[0], f"its input is now {renamed!r}, to be done again")
             for name, renamed in reversed(chain):
                 if renamed and not _has_same_input(target, name, output_name(renamed)):
                     _log.warning("The input of %r is now %r, so its output moves.", name, renamed)
                     target.rename(name, output_name(renamed))
+                elif renamed:
+                    _remove(target, name, f"{renamed!r} has the same documents")
                 else:
-                    _remove(target, name, renamed)
+                    _remove(target, name, "its input is gone")
 
 
-def _remove(target: Folder, name: str, renamed: str | None) -> None:
-    reason = f"{renamed!r} has the same documents" if renamed else "its input is gone"
+def _remove(target: Folder, name: str, reason: str) -> None:
     _log.warning("%r is removed: %s.", name, reason)
     target.remove(name)
 

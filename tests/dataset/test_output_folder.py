@@ -71,6 +71,17 @@ def test_renames_onto_names_in_use_double_nothing_in_a_job_that_is_cut(job, name
     assert len(set(before.values()) & set(inodes(job.output).values())) >= 2  # moved, not redone
 
 
+def test_a_swap_of_names_beside_a_doubled_output_doubles_nothing(job):
+    for name, text in [("a", "tea"), ("b", "hot")]:
+        write(job.input / f"{name}.parquet", [text], ids=[text])
+    job.run()
+    shutil.copy(job.output / "b.parquet", job.output / "old name.parquet")
+    for name, text in [("b", "tea"), ("a", "hot")]:
+        write(job.input / f"{name}.parquet", [text], ids=[text])
+    job.run(max_files=1)
+    assert documents_in(job.output) == expected_tokens(["hot", "tea"])
+
+
 def test_an_output_that_was_doubled_is_removed(finished):
     shutil.copy(finished.output / "a.parquet", finished.output / "old name.parquet")
     finished.run(checkpointing=True)
