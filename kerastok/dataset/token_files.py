@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from kerastok.core import recycling
@@ -40,7 +41,7 @@ class TokenFiles:
             try:
                 with folder.open(name) as file:
                     tokenizer, found = _survey(file)
-            except (OSError, ValueError) as error:
+            except Exception as error:  # a damaged footer makes pyarrow raise all kinds
                 raise _unreadable(folder, name, error) from None
             tokenizers |= {tokenizer: name} if tokenizer else {}
             self._places += [(name, group) for group in found]
@@ -93,7 +94,7 @@ class TokenFiles:
     def _fulfil(self, future: "Future[Ragged]", local: "_ProcessState", index: int) -> None:
         try:
             future.set_result(self._read(local, index))
-        except (OSError, ValueError) as error:
+        except Exception as error:
             future.set_exception(_unreadable(local.folder, self._places[index][0], error))
         except BaseException as error:  # others may be waiting for it
             future.set_exception(error)
@@ -143,11 +144,10 @@ def _read_group(file: pa.NativeFile, footer: pq.FileMetaData, group: int) -> Rag
     ids, lengths, filled = recycling.empty([size], np.int32), [], 0
     rows = 1 + info.num_rows * _IDS_A_READ // size
     for batch in reader.iter_batches(rows, [group], ["tokens"], use_threads=False):
-        splits = batch[0].offsets.to_numpy()
-        values = batch[0].values.to_numpy()[splits[0] : splits[-1]]
+        values = batch[0].flatten().cast(pa.int32()).to_numpy()  # which refuses what doesn't fit
         ids[filled : filled + len(values)] = values
         filled += len(values)
-        lengths.append(np.diff(splits))
+        lengths.append(pc.list_value_length(batch[0]).fill_null(0).to_numpy())
     return Ragged(token_pages.StoredIds(ids[:filled]), splits_of(np.concatenate(lengths)))
 
 
@@ -156,10 +156,13 @@ def _survey(file: pa.NativeFile) -> tuple[str | None, dict[int, tuple[int, int]]
     reader = pq.ParquetFile(file)
     if not holds_tokens(reader.metadata):
         raise ValueError("it has no tokens; run `kerastok dataset` on it first")
-    record, counts = read_record(reader.metadata), {}
-    for index in range(reader.num_row_groups):
-        group = reader.metadata.row_group(index)
-        if group.num_rows and record and record.num_tokenized_rows == reader.metadata.num_rows:
+    footer, record, counts = reader.metadata, read_record(reader.metadata), {}
+    groups = [footer.row_group(index) for index in range(footer.num_row_groups)]
+    if sum(group.num_rows for group in groups) != footer.num_rows:
+        raise OSError("its row groups don't add up to its rows, so it is damaged")
+    is_as_written = record and record.num_tokenized_rows == footer.num_rows
+    for index, group in enumerate(groups):
+        if group.num_rows and is_as_written and footer.schema.column(0).path.startswith("tokens."):
             counts[index] = group.num_rows, group.column(0).num_values  # we write no empty list
         elif group.num_rows:
             column = reader.read_row_group(index, ["token_count"], use_threads=False)[0]

@@ -8,6 +8,7 @@ from unittest import mock
 
 import keras
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import tensorflow as tf
@@ -18,6 +19,7 @@ from kerastok.dataset.reading import read_tokens
 from tests import data
 from tests.dataset.support import (
     REFERENCE,
+    documents_in,
     expected_tokens,
     made_up_tokenizer,
     read,
@@ -265,6 +267,40 @@ def test_a_damaged_page_is_named_and_never_passed_over(job, documents):
     for _ in range(2):
         with pytest.raises(ValueError, match=r"'a\.parquet'.*damaged"):
             next(batches)
+
+
+def test_a_damaged_footer_is_named_or_harmless(job):
+    write(job.input / "a.parquet", ["tea", "hot"])
+    job.run()
+    path = job.output / "a.parquet"
+    content = path.read_bytes()
+    start = len(content) - 8 - int.from_bytes(content[-8:-4], "little")
+    for at in range(start, content.index(b"kerastok.dataset")):
+        path.write_bytes(content[:at] + bytes([content[at] ^ 4]) + content[at + 1 :])
+        try:
+            assert documents_in(job.output) == expected_tokens(["tea", "hot"])
+        except ValueError as error:
+            assert "'a.parquet'" in str(error)
+
+
+def test_reads_a_table_whose_columns_were_reordered(job, documents):
+    table = read(job.output / "a.parquet")
+    pq.write_table(table.select(table.column_names[::-1]), job.output / "a.parquet")
+    assert documents_in(job.output) == documents
+
+
+@pytest.mark.parametrize("kind", [pa.large_list(pa.uint16()), pa.list_(pa.int64(), 2)])
+def test_reads_any_kind_of_list(tmp_path, kind):
+    table = pa.table({"tokens": pa.array([[1, 2], [3, 4]], kind), "token_count": [2, 2]})
+    pq.write_table(table, tmp_path / "a.parquet")
+    assert documents_in(tmp_path) == [[1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize("id", [2**32 + 5, 1.5, None])
+def test_refuses_an_id_that_is_no_int32(tmp_path, id):
+    pq.write_table(pa.table({"tokens": [[1, id]], "token_count": [2]}), tmp_path / "a.parquet")
+    with pytest.raises(ValueError, match=r"'a\.parquet'"):
+        documents_in(tmp_path)
 
 
 def test_fit(job, documents):
