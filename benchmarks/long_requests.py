@@ -10,6 +10,7 @@ import argparse
 import base64
 import ctypes
 import json
+import multiprocessing
 import os
 import random
 import re
@@ -23,7 +24,7 @@ import tensorflow as tf
 
 import kerastok
 from benchmarks.hard_inputs import MODELS, megabytes
-from benchmarks.saved_model import LENGTH, english, on_one_core, seconds, served
+from benchmarks.saved_model import LENGTH, english, loaded, on_one_core, save, seconds
 from benchmarks.tflite import on_litert
 
 SIZES = (2_000, 1_000_000)
@@ -41,13 +42,18 @@ def long_texts() -> dict[str, bytes]:
     }
 
 
-def exported(layer: kerastok.Tokenizer, runtime: str) -> Callable[[bytes], Any]:
-    if runtime == "SavedModel":
-        call = served(layer if layer.sequence_length else lambda texts: layer(texts).values)
-        return lambda text: call(tf.constant([text])).numpy().ravel()
-    with tempfile.TemporaryDirectory() as folder:
-        kerastok.export_tflite(layer, Path(folder, "file.tflite"), signatures=["tokenize"])
-        return on_litert(Path(folder, "file.tflite"))
+def export(layer: kerastok.Tokenizer, runtime: str, path: Path) -> None:
+    if runtime == "LiteRT":
+        kerastok.export_tflite(layer, path, signatures=["tokenize"])
+    else:
+        save(layer if layer.sequence_length else lambda texts: layer(texts).values, path)
+
+
+def opened(path: Path) -> Callable[[bytes], Any]:
+    if not path.is_dir():
+        return on_litert(path)
+    call = loaded(path)
+    return lambda text: call(tf.constant([text])).numpy().ravel()
 
 
 def check(call: Callable[[bytes], Any], layer: kerastok.Tokenizer, text: bytes) -> None:
@@ -55,8 +61,8 @@ def check(call: Callable[[bytes], Any], layer: kerastok.Tokenizer, text: bytes) 
         raise SystemExit(f"The ids differ on {text[:60]!r}.")
 
 
-def time_cells(layer: kerastok.Tokenizer, runtime: str, texts: dict[str, bytes]) -> list[str]:
-    call, cells = exported(layer, runtime), []
+def time_cells(layer: kerastok.Tokenizer, path: Path, texts: dict[str, bytes]) -> list[str]:
+    call, cells = opened(path), []
     for text in texts.values():
         parts = [text[:n] if layer.truncation_side == "right" else text[-n:] for n in SIZES]
         check(call, layer, parts[-1])
@@ -65,13 +71,21 @@ def time_cells(layer: kerastok.Tokenizer, runtime: str, texts: dict[str, bytes])
     return cells
 
 
-def memory_cell(layer: kerastok.Tokenizer, runtime: str, document: bytes) -> str:
-    call = exported(layer, runtime)
+def peak_megabytes(path: Path, document: bytes) -> tuple[float, Any]:
+    """What the call adds, and its ids."""
+    on_one_core()
+    call = opened(path)
     call(document[:50_000])
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before, ids = megabytes("VmRSS"), call(document)
-    peak = megabytes("VmHWM") - before
+    return megabytes("VmHWM") - before, ids
+
+
+def memory_cell(layer: kerastok.Tokenizer, path: Path, document: bytes) -> str:
+    # In a new process, as in an app. The holes that exporting leaves in this heap would count too.
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        peak, ids = pool.apply(peak_megabytes, (path, document))
     check(lambda _: ids, layer, document)
     return f"{peak * 2**20 / len(document):.0f}"
 
@@ -86,9 +100,13 @@ def main() -> None:
     print(f"| model | runtime | {' | '.join(texts)} | no length: bytes a byte |\n{'|---' * 6}|")
     for model in arguments.models:
         cut = kerastok.load(model, sequence_length=LENGTH, truncation_side=arguments.side)
+        whole = kerastok.load(model)
         for runtime in ("SavedModel", "LiteRT"):
-            cells = time_cells(cut, runtime, texts)
-            cells.append(memory_cell(kerastok.load(model), runtime, texts["prose"]))
+            with tempfile.TemporaryDirectory() as folder:
+                export(cut, runtime, Path(folder, "cut"))
+                export(whole, runtime, Path(folder, "whole"))
+                cells = time_cells(cut, Path(folder, "cut"), texts)
+                cells.append(memory_cell(whole, Path(folder, "whole"), texts["prose"]))
             print(f"| {model} | {runtime} | {' | '.join(cells)} |", flush=True)
 
 

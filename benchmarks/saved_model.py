@@ -32,17 +32,25 @@ LENGTH = 128
 Call = Callable[[Any], Any]
 
 
-def served(tokenize: Call, owner: Any = None) -> Call:
-    """`tokenize` as a server has it: saved, and loaded again."""
+def save(tokenize: Call, folder: Path, owner: Any = None) -> None:
     module = tf.Module()
     module.owner = owner
     module.run = tf.function(
         lambda texts: {"ids": tokenize(texts)}, [tf.TensorSpec([None], tf.string)], autograph=False
     )
+    tf.saved_model.save(module, folder, module.run)
+
+
+def loaded(folder: Path) -> Call:
+    model = tf.saved_model.load(folder)
+    return lambda texts: model.signatures["serving_default"](texts=texts)["ids"]
+
+
+def served(tokenize: Call, owner: Any = None) -> Call:
+    """`tokenize` as a server has it: saved, and loaded again."""
     with tempfile.TemporaryDirectory() as folder:
-        tf.saved_model.save(module, folder, module.run)
-        loaded = tf.saved_model.load(folder)
-    return lambda texts: loaded.signatures["serving_default"](texts=texts)["ids"]
+        save(tokenize, Path(folder), owner)
+        return loaded(Path(folder))
 
 
 def tensorflow_text_bert() -> Call:

@@ -29,6 +29,8 @@ from kerastok.graph.portable.text import Starts
 from kerastok.kernel.seams import Seam, Seams, skipped_on_resuming
 
 MOST_WORDS = 1 << 17
+COMMON_WORDS = 3000
+GAPS = b"\n", b"\n\n", b"  "
 LINE_MARKS = b" #%*+-./=^_~"
 LONGEST_LINE = 80
 
@@ -135,10 +137,13 @@ def _likely_words(encode: EncodeTables, cuts: np.ndarray) -> list[bytes]:
     words = [token for token in tokens if token.isascii() and not token.startswith(b"##")]
     spaced = [word for word in words if word.startswith(b" ")] or words
     forms = (f for word in spaced for f in (word.lstrip(), word.title(), word.lstrip().title()))
+    # Most patterns have no seam after a line's end or a second space, so the next word has it.
+    common = [word.lstrip() for word in spaced[:COMMON_WORDS]]
+    after_gaps = (gap + form for gap in GAPS for word in common for form in (word, word.title()))
     # Lines such as "=====" are common in documents, and take many rounds to merge.
     lines = (bytes([mark]) * n for mark in LINE_MARKS for n in range(2, LONGEST_LINE + 1))
     lines = (before + line for line in lines for before in (b"", b" ", b"\n"))
     singles = (before + bytes([byte]) for before in (b"", b" ") for byte in range(128))
-    likely = dict.fromkeys(itertools.chain(singles, lines, words, forms))
+    likely = dict.fromkeys(itertools.chain(singles, lines, words, after_gaps, forms))
     whole = (word for word in likely if word and not (word[1:] and cuts[word[0], word[1]]))
     return list(itertools.islice(whole, MOST_WORDS))

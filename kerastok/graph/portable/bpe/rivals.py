@@ -31,7 +31,7 @@ from kerastok.graph.portable.loops import State, if_any, loop
 from kerastok.graph.portable.paths import MOST_POSITIONS, Paths
 from kerastok.graph.portable.trie import Trie
 
-ROUNDS = 18  # a word that still changes then is in doubt too
+ROUNDS = 10  # a word that still changes then is in doubt too
 
 _OPEN = tf.int32.max
 
