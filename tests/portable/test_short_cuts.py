@@ -128,6 +128,18 @@ def test_ordinary_words_need_no_rounds(monkeypatch):
         engines.check(["An oolongish, internationally refactored thé"], as_bytes=True)
 
 
+@pytest.mark.parametrize("kind", ["wordpiece", "bpe"])
+def test_a_trie_whose_entries_need_64_bits(kind):
+    letters = [chr(0x4E00 + number) for number in range(20_000)]
+    pairs = tuple(
+        (a, b) for shift in range(1, 5) for a, b in zip(letters, letters[shift:], strict=False)
+    )
+    tokens = ("?", *letters, *(a + b for a, b in pairs))
+    model = d.BPE(tokens, pairs) if kind == "bpe" else d.WordPiece(tokens, 0, "")
+    with untraced():
+        Engines(d.Definition(model)).check(["".join(letters[-9:]), "".join(letters[:40:3])])
+
+
 def test_a_large_batch_walks_the_trie_in_a_loop(monkeypatch):
     monkeypatch.setattr(paths, "MOST_POSITIONS", 10)
     with untraced():

@@ -15,6 +15,8 @@ from kerastok.graph.portable.loops import State
 from kerastok.graph.portable.text import SEPARATOR
 from kerastok.graph.portable.trie import as_keys
 
+MOST_CLASSES = 32  # the search takes long for more, so the others get no pairs
+
 _WIDTH = 257  # the bytes, and a separator
 
 
@@ -53,27 +55,24 @@ def _inside_a_stretch(automaton: tables.Automaton, of_ascii: np.ndarray) -> tupl
     alone = automaton.marks[states] & tables.Mark.SELECTED == 0
     # Pairs of letters get the first chance, then a space before them, and then all others.
     order = dict.fromkeys(of_ascii[np.r_[97:123, 65:91, 32, 48:58, :128]].tolist())
-    classes = [kind for kind in order if alone[kind]]
-    pairs: set[tuple[int, int]] = set()
+    classes = [kind for kind in order if alone[kind]][:MOST_CLASSES]
+    befores: dict[int, set[int]] = {kind: set() for kind in classes}
+    follows = np.zeros((len(alone), len(alone)), np.bool_)
     for count, kind in enumerate(classes):
         for other in classes[: count + 1]:
-            for pair in ((kind, other), (other, kind)):
-                if _never_splits(automaton, classes, pairs | {pair}):
-                    pairs.add(pair)
-    follows = np.zeros((len(alone), len(alone)), np.bool_)
-    for pair in pairs:
-        follows[pair] = True
+            for left, right in ((kind, other), (other, kind)):
+                if _never_splits(automaton, befores | {right: befores[right] | {left}}):
+                    befores[right].add(left)
+                    follows[left, right] = True
     return alone, follows
 
 
-def _never_splits(
-    automaton: tables.Automaton, classes: list[int], pairs: set[tuple[int, int]]
-) -> bool:
-    """Tries every state that the two passes can reach in texts made of those `pairs`."""
+def _never_splits(automaton: tables.Automaton, befores: dict[int, set[int]]) -> bool:
+    """Tries every state that the two passes reach if each class follows only its `befores`."""
     backward, forward = automaton.backward.tolist(), automaton.forward.tolist()
-    nexts: dict[tuple[int, int], list[tuple[int, int]]] = {(c, backward[0][c]): [] for c in classes}
+    nexts: dict[tuple[int, int], list[tuple[int, int]]] = {(c, backward[0][c]): [] for c in befores}
     for kind, state in (pending := list(nexts)):
-        for before in (left for left, right in pairs if right == kind):
+        for before in befores[kind]:
             place = before, backward[state][before]
             if place not in nexts:
                 pending.append(place)
