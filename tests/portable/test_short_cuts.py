@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from kerastok import definition as d
 from kerastok.definition.alphabet import ALPHABET
-from kerastok.graph.portable import paths
+from kerastok.graph.portable import paths, plain
 from kerastok.graph.portable import texts as raw
 from kerastok.graph.portable.bpe import merges, rivals
 from kerastok.graph.portable.bpe import model as bpe
@@ -161,11 +161,21 @@ def test_characters_that_need_no_neighbours(seed):
             engines.check([text], as_bytes=generating.flip(draw))
 
 
+@pytest.mark.parametrize("name", ["bert", thorough("t5"), thorough("t5.model"), thorough("clip")])
+def test_every_plain_character_among_others(name):
+    engines, characters = real(name), np.r_[:0xD800, 0xE000 : plain.TRIED].astype(np.int32)
+    changes = engines.portable._encoder._plain._changes(characters).numpy()
+    characters = np.random.RandomState(0).permutation(characters[changes > plain._NOT_PLAIN])
+    assert len(characters) > 30_000
+    with untraced():
+        engines.check(["".join(map(chr, some)) for some in np.array_split(characters, 10_000)])
+
+
 @pytest.mark.parametrize("name", ["bert", "t5"])
 def test_accented_text_takes_the_table(name):
-    plain = real(name).portable._encoder._plain
-    assert not plain(code_points("Café Σοφία, “ёлка” 😀"))[1]
-    assert plain(code_points("Cafe\u0301"))[1]
+    table = real(name).portable._encoder._plain
+    assert not table(code_points("Café Σοφία, “ёлка” 😀"))[1]
+    assert table(code_points("Cafe\u0301"))[1]
 
 
 @settings(max_examples=12)
