@@ -26,13 +26,13 @@ class Constant:
         self._shared = tf.function(lambda: tf.constant(values), autograph=False)
 
     def __call__(self, at: tf.Tensor) -> tf.Tensor:
-        return tf.gather(self.tensor(), at)
+        return tf.gather(self._tensor(), at)
 
     def rows(self, column: tf.Tensor) -> tf.Tensor:
         """The same for a column of indices: faster in TensorFlow, and slower in LiteRT."""
-        return tf.gather_nd(self.tensor(), column)
+        return tf.gather_nd(self._tensor(), column)
 
-    def tensor(self) -> tf.Tensor:
+    def _tensor(self) -> tf.Tensor:
         if tf.executing_eagerly():
             return self._eager
         if self._values.size < SHARED_FROM:

@@ -72,7 +72,9 @@ def arrange(
     places = tf.range(length)
     if layout.padding_side == "left":
         places += used - length
-    is_used = places >= 0 if layout.padding_side == "left" else places < used
+        is_used = places >= 0
+    else:
+        is_used = places < used
     sources = _sources(windows, layout, places) * ints(is_used)
     sources.set_shape([None, layout.length])
 

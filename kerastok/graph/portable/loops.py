@@ -13,7 +13,6 @@ from kerastok.graph.portable.arrays import (
     positions,
     put,
 )
-from kerastok.graph.portable.text import Source
 
 State = tuple[tf.Tensor, ...]
 T = TypeVar("T")
@@ -90,16 +89,12 @@ def collect(
     return loop(lambda *parts: condition(*parts[outputs:]), steps, (*empty, *state))[:outputs]
 
 
-def settle(
-    step: Callable[..., tuple[tf.Tensor, State]], lanes: State, source: Source | None = None
-) -> State:
+def settle(step: Callable[..., tuple[tf.Tensor, State]], lanes: State, few: bool = False) -> State:
     """Steps independent lanes until none moves. A lane that has stopped must stay as it is.
 
     `step` returns 1 for each lane that moved, and the lanes. Stopped lanes are set aside once they
-    are many, unless the `source` is a quick one.
+    are many, unless all lanes are known to be `few`.
     """
-
-    few = source is not None and source.quick
 
     def until_sparse(lanes: State) -> State:
         def body(_count: tf.Tensor, _moved: tf.Tensor, *lanes: tf.Tensor) -> State:
@@ -118,13 +113,7 @@ def settle(
         return count, *(put(old, moving, new) for old, new in zip(olds, parts, strict=True))
 
     state = until_sparse(lanes)
-
-    def rest() -> State:
-        return loop(lambda count, *_: count > 0, resume, state)[2:]
-
-    if source is None or source.for_tflite:
-        return state[2:] if few else rest()
-    return rarely(state[0] > 0, rest, state[2:], for_tflite=False)
+    return (state if few else loop(lambda count, *_: count > 0, resume, state))[2:]
 
 
 def follow(jumps: tf.Tensor, marked: tf.Tensor) -> tf.Tensor:

@@ -97,7 +97,7 @@ class LongestKeys:
         roots = ints(begins) if self._two_roots else None
 
         def in_a_loop() -> tf.Tensor:
-            return self._trie.longest(text.codes, text.pieces, roots=roots, source=source)
+            return self._trie.longest(text.codes, text.pieces, roots=roots, few=source.quick)
 
         if source.for_tflite:
             return in_a_loop()

@@ -11,7 +11,7 @@ from kerastok.graph.portable.arrays import ints, positions, run_begins
 from kerastok.graph.portable.constants import CharacterTable, Table, numbering
 from kerastok.graph.portable.double_array import Integers, place
 from kerastok.graph.portable.loops import State, settle
-from kerastok.graph.portable.text import Source, code_points
+from kerastok.graph.portable.text import code_points
 
 
 def as_keys(strings: Strings) -> list[str]:
@@ -78,7 +78,7 @@ class Trie:
         pieces: tf.Tensor,
         starts: tf.Tensor | None = None,
         roots: tf.Tensor | None = None,
-        source: Source | None = None,
+        few: bool = False,
     ) -> tf.Tensor:
         """The longest key inside its piece at each of `starts` (by default everywhere), or -1."""
         letters = self.letters(codes)
@@ -95,4 +95,4 @@ class Trie:
 
         starts = positions(codes) if starts is None else starts
         _, lanes = step(starts, tf.zeros_like(starts) if roots is None else roots, letters)
-        return self._longest(settle(step, lanes, source)[1])
+        return self._longest(settle(step, lanes, few)[1])

@@ -102,11 +102,9 @@ class RoughPaths:
         def longest_run(marks: tf.Tensor) -> tf.Tensor:
             return tf.reduce_max(differences(indices(tf.concat([marks, [True]], 0))))
 
+        tokens = longest_run(joints)
         # In float64 any length costs little, and covers a word whose start was not read.
-        tokens, characters = (
-            longest_run(joints),
-            longest_run(begins) if self._single else tf.int32.max,
-        )
+        characters = longest_run(begins) if self._single else tf.int32.max
         spans = characters // min(max(int(1 / self._drift), 1), 1 << 30) + 1
         error = tf.cast(spans, tf.int64) * math.ceil(self._drift) + 1
         return ints(tf.minimum(tf.cast(tokens, tf.int64) * error, 1 << 30))
