@@ -106,7 +106,9 @@ class Signature:
         (data, row_splits), axes = carried.texts, _text_axes(strings.shape)
         if axes:
             layout = Layout((TextSlot(0),), None, FILL)
-            (rows,) = arrange(Tokens(ints(data), row_splits), layout, ["token_ids"]).values()
+            (rows,) = arrange(
+                Tokens(ints(data), row_splits), layout, ["token_ids"], for_tflite=True
+            ).values()
             data = tf.reshape(tf.cast(rows, tf.uint8), [*axes, tf.shape(rows)[1]])
         if self.max_bytes is None or carried.width is None:
             return data

@@ -20,7 +20,8 @@ from kerastok.graph.portable import texts as raw
 from kerastok.graph.portable.bpe import merges, rivals
 from kerastok.graph.portable.bpe import model as bpe
 from kerastok.graph.portable.text import code_points
-from kerastok.graph.portable.unigram import exact_paths
+from kerastok.graph.portable.unigram import exact_paths, rough_paths
+from kerastok.kernel.layout import MODEL_FIELDS, Layout
 from tests.portable import generating
 from tests.portable.support import (
     FILES,
@@ -80,7 +81,7 @@ def test_trained_merges(seed):
 
 @pytest.mark.parametrize(
     ("module", "name", "value"),
-    [(merges, "KEYS", 300 * 256), (rivals, "MOST_POSITIONS", 100), (rivals, "ROUNDS", 0)],
+    [(merges, "KEYS", 300 * 256), (rivals, "MOST_POSITIONS", 100), (rivals, "ROUNDS", 1)],
 )
 def test_trained_merges_beyond_a_limit(module, name, value, monkeypatch):
     monkeypatch.setattr(module, name, value)
@@ -126,6 +127,52 @@ def test_ordinary_words_need_no_rounds(monkeypatch):
             ["An oolongish, refactored PyErr_Occurred: 茶", "Tea\n" + "=" * 70], unit=None
         )
         engines.check(["An oolongish, internationally refactored thé"], as_bytes=True)
+
+
+def test_a_word_that_is_one_irregular_token():
+    """Nothing else closes a gap in it, so only its own mark shows that it is in doubt."""
+    long = string.ascii_lowercase
+    pairs = (("12", "3"), ("1", "2"), *((long[:n], long[n]) for n in range(1, 26)))
+    tokens = (*long, *"123", *(left + right for left, right in pairs))
+    engines = Engines(d.Definition(d.BPE(tokens, pairs)))
+    with untraced():
+        for word in ("123", long[: paths.DEPTH - 1], long[: paths.DEPTH], long):
+            found = engines.portable.tokenize([word], template=False, unit="byte")
+            assert rows(found) == [[tokens.index(word)]]
+
+
+@pytest.mark.parametrize("most", [rough_paths.MOST_EDGES, rough_paths.MOST_EDGES + 1])
+def test_a_place_where_many_unigram_tokens_start(most):
+    """The shortest of them wins."""
+    tokens = ("?", "b" * most, *("a" + "b" * size for size in range(most)))
+    scores = (-50.0, -1.0, *(-1.0 - size for size in range(most)))
+    engines = Engines(d.Definition(d.Unigram(tokens, scores, 0, -50.0)))
+    with untraced():
+        for form in (list, byte_texts):
+            assert rows(engines.portable.tokenize(form(["a" + "b" * most]), template=False)) == [
+                [2, 1]
+            ]
+
+
+@settings(max_examples=10)
+@given(
+    st.integers(0, 2),
+    st.integers(0, 2),
+    st.integers(0, 4),
+    st.lists(st.text("ab ", max_size=9), max_size=3),
+)
+def test_rows_that_are_cut_and_padded_on_the_right(before, after, room, texts):
+    engines = real("bert")
+    slots = (
+        *map(d.TokenSlot, range(before)),
+        d.TextSlot(0),
+        *map(d.TokenSlot, range(7, 7 + after)),
+    )
+    layout = Layout(slots, before + room + after, pad_id=8)
+    with untraced():
+        found = engines.portable.encode([tf.constant(texts, tf.string)], layout, MODEL_FIELDS)
+    for field, expected in engines.native.encode(texts, None, layout, MODEL_FIELDS, "byte").items():
+        assert np.array_equal(found[field], expected)
 
 
 @pytest.mark.parametrize("kind", ["wordpiece", "bpe"])

@@ -13,7 +13,6 @@ from kerastok.graph.portable.arrays import (
     next_where,
     previous,
     put,
-    run_begins,
     scatter,
     tally,
 )
@@ -49,7 +48,7 @@ class MatchTokens:
 
     def _match(self, text: Text, candidates: tf.Tensor) -> Text:
         size = tf.size(text.codes)
-        found = self._trie.longest(text.codes, text.pieces, candidates) + 1
+        found = self._trie.longest(text.codes, text.begins, candidates) + 1
         ends = scatter(candidates, candidates + self._lengths(found), size)
         starts = leftmost(ends)
         ends = tf.gather(ends, starts)
@@ -68,8 +67,8 @@ class MatchTokens:
         if "before" in spans:
             spans["before"] = put(spans["before"], firsts, starts - firsts)
             spans["after"] = put(spans["after"], firsts, limits - ends)
-        pieces = text.pieces + tf.cumsum(tally(tf.concat([firsts, limits], 0), size))
-        marked = Text(put(text.codes, firsts, self._codes(tokens)), pieces, spans)
+        begins = text.begins | (tally(tf.concat([firsts, limits], 0), size) > 0)
+        marked = Text(put(text.codes, firsts, self._codes(tokens)), begins, spans)
         return marked.take(indices(~interiors(firsts, limits, size)))
 
     def _count(
@@ -77,17 +76,18 @@ class MatchTokens:
     ) -> tf.Tensor:
         """Which matches become tokens."""
 
-        def is_word(beside: tf.Tensor) -> tf.Tensor:
-            inside = tf.equal(tf.gather(text.pieces, beside), tf.gather(text.pieces, starts))
+        def is_word(beside: tf.Tensor, edge: tf.Tensor) -> tf.Tensor:
+            inside = ~tf.gather(text.begins, edge)
             return inside & has_flag(self._kinds(tf.gather(text.codes, beside)), CharacterKind.WORD)
 
         flags = self._flags(tokens)
-        touched = has_flag(flags, TokenFlag.SINGLE_WORD) & (is_word(starts - 1) | is_word(ends))
+        touched = is_word(starts - 1, starts) | is_word(ends, ends)
+        touched &= has_flag(flags, TokenFlag.SINGLE_WORD)
         return ~(has_flag(flags, TokenFlag.IGNORED) | touched)
 
     def _widen(self, text: Text, starts: tf.Tensor, ends: tf.Tensor, tokens: tf.Tensor) -> State:
         """The matches with the whitespace that they take in."""
-        flags, begins = self._flags(tokens), run_begins(text.pieces)
+        flags, begins = self._flags(tokens), text.begins
         solid = ~has_flag(self._kinds(text.codes), CharacterKind.WHITESPACE)
         limits = tf.gather(next_where(solid | begins), ends)
         limits = tf.where(has_flag(flags, TokenFlag.RSTRIP), limits, ends)

@@ -20,14 +20,26 @@ def keep(mask: tf.Tensor, *columns: tf.Tensor) -> tuple[tf.Tensor, ...]:
     return tuple(tf.gather(column, kept) for column in columns)
 
 
-def previous(values: tf.Tensor, fill: int, distance: int = 1) -> tf.Tensor:
-    """Each element's left neighbour at `distance`."""
-    return tf.concat([tf.constant([fill] * distance, values.dtype), values], 0)[:-distance]
+def previous(values: tf.Tensor, fill: int) -> tf.Tensor:
+    """Each element's left neighbour."""
+    return tf.concat([tf.constant([fill], values.dtype), values], 0)[:-1]
 
 
-def following(values: tf.Tensor, fill: int, distance: int = 1) -> tf.Tensor:
-    """Each element's right neighbour at `distance`."""
-    return tf.concat([values, tf.constant([fill] * distance, values.dtype)], 0)[distance:]
+def following(values: tf.Tensor, fill: int) -> tf.Tensor:
+    """Each element's right neighbour."""
+    return tf.concat([values, tf.constant([fill], values.dtype)], 0)[1:]
+
+
+def neighbourhood(values: tf.Tensor, count: int, to_the_right: bool) -> list[tf.Tensor]:
+    """Each element's `count` neighbours on one side, the nearest first, or 0 beyond the ends.
+
+    >>> [part.numpy().tolist() for part in neighbourhood(tf.constant([5, 6, 7]), 2, True)]
+    [[6, 7, 0], [7, 0, 0]]
+    """
+    zeros = tf.zeros([count], values.dtype)
+    padded = tf.concat([values, zeros] if to_the_right else [zeros, values], 0)
+    starts = range(1, count + 1) if to_the_right else reversed(range(count))
+    return [padded[start : start - count or None] for start in starts]
 
 
 def run_begins(labels: tf.Tensor) -> tf.Tensor:
@@ -44,6 +56,11 @@ def count_through(mask: tf.Tensor) -> tf.Tensor:
 
 def count_before(mask: tf.Tensor) -> tf.Tensor:
     return tf.cumsum(ints(mask), exclusive=True)
+
+
+def begins_among(begins: tf.Tensor, at: tf.Tensor) -> tf.Tensor:
+    """Where the runs that `begins` marks begin in a vector of the elements `at`."""
+    return run_begins(tf.gather(count_through(begins), at))
 
 
 def last_where(mask: tf.Tensor) -> tf.Tensor:

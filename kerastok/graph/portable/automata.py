@@ -10,7 +10,7 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from kerastok.compile.tables import Automaton, Ints, Mark
-from kerastok.graph.portable.arrays import following, previous, run_begins
+from kerastok.graph.portable.arrays import following, neighbourhood, previous
 from kerastok.graph.portable.constants import CharacterTable, Constant, Table
 from kerastok.graph.portable.loops import State, loop
 from kerastok.graph.portable.text import Text
@@ -44,10 +44,9 @@ def _memory(table: Ints, may_follow: NDArray[np.bool_]) -> int | None:
 class _Pass:
     """Solves `state[i] = table[state[i - 1], symbol[i]]`, from state 0 at each fresh position.
 
-    It first guesses that every position is fresh, and then works each state out again from its
-    neighbour's guess. After n rounds, a state that depends on n symbols is right. In "a  b",
-    round one tells each space that it is a space, and round two tells the second that it follows
-    one. Most states depend on a few symbols only, so the guesses soon stop changing.
+    It guesses each state by running the table over the last few symbols. In "a  b", two symbols
+    tell the second space that it follows one. Where a few symbols don't always decide, it then
+    works each state out again from its neighbour's guess, until the guesses stop changing.
     """
 
     def __init__(self, table: Ints, may_follow: NDArray[np.bool_], backward: bool) -> None:
@@ -56,22 +55,19 @@ class _Pass:
         self._memory = _memory(table, may_follow)
         restarts = np.repeat(table[:1], self._states, axis=0)
         self._table = Table(np.hstack([table, restarts]).T)
-        self._first_guesses = Table(table[0])
 
     def __call__(self, symbols: tf.Tensor, fresh: tf.Tensor) -> tf.Tensor:
         rows = tf.where(fresh, symbols + self._symbols, symbols) * self._states
         neighbours = following if self._backward else previous
 
-        def improved(states: tf.Tensor) -> tf.Tensor:
-            return self._table(rows + neighbours(states, 0))
-
         def improve(_wrong: tf.Tensor, rounds: tf.Tensor, states: tf.Tensor) -> State:
-            better = improved(states)
+            better = self._table(rows + neighbours(states, 0))
             return tf.reduce_any(tf.not_equal(better, states)), rounds + 1, better
 
-        guesses = self._first_guesses(symbols)
-        for _ in range((self._memory or 3) - 1):
-            guesses = improved(guesses)
+        lately = [rows, *neighbourhood(rows, (self._memory or 3) - 1, self._backward)]
+        guesses = self._table(lately.pop())
+        while lately:
+            guesses = self._table(lately.pop() + guesses)
         if self._memory:
             return guesses
         wrong, _, states = loop(
@@ -131,7 +127,6 @@ class Stretches:
 
     def __call__(self, text: Text) -> tuple[tf.Tensor, tf.Tensor]:
         """Where stretches begin, and which characters are selected; finished tokens never are."""
-        begins = run_begins(text.pieces)
-        summaries = self._backward(self._classes(text.codes), following(begins, True))
-        states = self._forward(summaries, begins)
+        summaries = self._backward(self._classes(text.codes), text.ends())
+        states = self._forward(summaries, text.begins)
         return self._begins(states), self._selected(states) & text.plain()

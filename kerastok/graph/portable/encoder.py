@@ -15,12 +15,10 @@ from kerastok.graph.portable.arrays import (
     count_through,
     differences,
     indices,
-    ints,
     keep,
     last_where,
     positions,
     previous,
-    run_begins,
     splits_of_one,
 )
 from kerastok.graph.portable.bpe import BytePair
@@ -72,7 +70,11 @@ class Encoder:
             else _STEPS[type(step)](step)
             for index, step in enumerate(encode.steps)
         ]
+        self._drops = any(isinstance(s, steps.SplitPieces) and s.drops for s in self._steps)
         self._plain = Plain(encode.steps, self._steps)
+        self._in_bytes = isinstance(encode.model, tables.BytePairTables) and encode.model.byte_level
+        if self._in_bytes:
+            self._steps.append(steps.to_bytes)
         self._model = _model_of(encode)
         self._needs_starts = any(
             isinstance(step, tables.PrependText) and step.first_only for step in encode.steps
@@ -100,33 +102,33 @@ class Encoder:
                     tf.gather(*byte_positions, at) for at in (firsts, ends, origins)
                 )
             separates = tf.equal(found.ids, SEPARATOR_ID)
-            words = tf.gather(count_through(run_begins(text.pieces)), found.firsts)
+            words = tf.gather(count_through(text.begins), found.firsts)
             bounds = indices(tf.equal(codes, SEPARATOR)), keep(separates, words)[0]
             extents = tuple(differences(at) - 1 for at in bounds)
             words -= tf.gather(words, last_where(separates)) + 1
             columns += [firsts - origins, ends - origins, words]
-        row_splits, (ids, *others) = _into_rows(columns, raw.is_one(texts))
+        row_splits, (ids, *others) = _into_rows(columns, raw.is_one(texts), quick and self._drops)
         return Encoded(Tokens(ids, row_splits, *others), extents, quick and found.gave_up)
 
-    def words(self, words: tf.Tensor, starts: Starts) -> Tokens:
-        """The same for strings without offsets, and quicker if each is likely to be one piece."""
-        if not self._lone_words.is_useful:
-            return self(words, starts, unit=None).tokens
+    def words(self, words: tf.Tensor, starts: Starts) -> tf.Tensor:
+        """The ids of strings, between separators. It is quick if each is one piece."""
         units = raw.separated(words)
         source = Source(units, starts, for_tflite=False, quick=False)
 
         def by_steps() -> Text:
             return self._after_steps(source._replace(codes=utf8.decode(units)[0]), offsets=False)
 
+        if not self._lone_words.is_useful:
+            return self._model(by_steps(), source).ids
         codes, wrong = self._lone_words(units)
-        as_is = self._first_text(units, offsets=False)._replace(codes=codes)
-        text = rarely(wrong, by_steps, as_is, for_tflite=False)
-        row_splits, (ids,) = _into_rows([self._model(text, source).ids], single=False)
-        return Tokens(ids, row_splits)
+        text = tf.cond(wrong, by_steps, lambda: self._first_text(codes, offsets=False))
+        return self._model(text, source).ids
 
     @functools.cached_property
     def _lone_words(self) -> LoneWords:
-        return LoneWords(self._tables.steps[self._plain.count :], self._plain.ascii)
+        # `to_bytes` is skipped with the others, so it must have nothing to do.
+        codes = np.where(self._in_bytes & (self._plain.ascii > 127), -1, self._plain.ascii)
+        return LoneWords(self._tables.steps[self._plain.count :], codes)
 
     def _after_steps(self, source: Source, offsets: bool) -> Text:
         def through(steps: list[Step], text: Text) -> Text:
@@ -148,8 +150,8 @@ class Encoder:
             spans["ends"] = spans["starts"] + 1
         if offsets and self._tables.trim:
             spans["before"] = spans["after"] = tf.zeros_like(source)
-        separates = ints(source >= tables.CODE_POINTS)
-        return Text(source, tf.cumsum(separates) * 2 - separates, spans)
+        separates = source >= SEPARATOR
+        return Text(source, separates | previous(separates, True), spans)
 
     def _spans(
         self, text: Text, found: Found, source: tf.Tensor
@@ -181,11 +183,15 @@ def _model_of(encode: tables.EncodeTables) -> Model:
     return Unigram(model, unsure_start(encode) or 0)
 
 
-def _into_rows(columns: list[tf.Tensor], single: bool) -> tuple[tf.Tensor, list[tf.Tensor]]:
-    """Takes the separators out. Returns the row splits and the columns."""
+def _into_rows(
+    columns: list[tf.Tensor], single: bool, has_gaps: bool
+) -> tuple[tf.Tensor, list[tf.Tensor]]:
+    """Takes the separators out. With `has_gaps`, a `single` text has some inside it too."""
+    if single and not has_gaps:
+        kept = [column[1:-1] for column in columns]
+    else:
+        kept = list(keep(tf.not_equal(columns[0], SEPARATOR_ID), *columns))
     if single:
-        columns = [column[1:-1] for column in columns]
-        return splits_of_one(columns[0]), columns
-    separates = tf.equal(columns[0], SEPARATOR_ID)
-    separators = indices(separates)
-    return separators - positions(separators), list(keep(~separates, *columns))
+        return splits_of_one(kept[0]), kept
+    separators = indices(tf.equal(columns[0], SEPARATOR_ID))
+    return separators - positions(separators), kept

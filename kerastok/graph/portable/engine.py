@@ -15,7 +15,11 @@ from kerastok.graph.portable.decoder import Decoder
 from kerastok.graph.portable.encoder import Encoded, Encoder
 from kerastok.graph.portable.failures import require
 from kerastok.graph.portable.known_words import KnownWords
-from kerastok.graph.portable.layout import arrange, group_words, with_template
+from kerastok.graph.portable.layout import (
+    arrange,
+    group_words,
+    with_template,
+)
 from kerastok.graph.portable.reading import Need, Reading, SeamFinder
 from kerastok.graph.portable.text import Starts
 from kerastok.graph.portable.texts import Texts
@@ -137,11 +141,12 @@ class PortableEngine:
             tokens = self._read(texts, need, unit)
             counts = [tf.size(raw.sizes(side)) for side in sides]
         tokens = self._past_prefix(tokens, tokens.row_splits[counts[0]], unit)
+        for_tflite = isinstance(texts, ByteTexts)
         if len(sides) == 1:
-            return arrange(tokens, layout, fields)
+            return arrange(tokens, layout, fields, for_tflite)
         message = "There must be as many pairs as texts."
         first_pair = require(counts[0], tf.equal(*counts), message, sizes=(counts[1], counts[0]))
-        return arrange(tokens, layout, fields, first_pair)
+        return arrange(tokens, layout, fields, for_tflite, first_pair)
 
     def _past_prefix(self, tokens: Tokens, count: tf.Tensor, unit: Unit | None) -> Tokens:
         """Takes the prefix off the offsets of the first `count` tokens."""

@@ -25,18 +25,20 @@ from kerastok.graph.portable.arrays import (
 from kerastok.graph.portable.constants import Constant
 from kerastok.graph.portable.double_array import HASH_BITS, HashIndex
 from kerastok.graph.portable.loops import State
-from kerastok.graph.portable.text import Starts
+from kerastok.graph.portable.text import SEPARATOR_ID, Starts
 from kerastok.kernel.seams import Seam, Seams, skipped_on_resuming
 
 MOST_WORDS = 1 << 17
 COMMON_WORDS = 3000
+ENDED_WORDS = 15_000
 GAPS = b"\n", b"\n\n", b"  "
 LINE_MARKS = b" #%*+-./=^_~"
 LONGEST_LINE = 80
 
 _SPACE = ord(" ")
 
-Tokenize = Callable[[tf.Tensor, Starts], Tokens]
+# Gives the ids of strings, with a SEPARATOR_ID before each string's and after the last.
+Tokenize = Callable[[tf.Tensor, Starts], tf.Tensor]
 
 
 class KnownWords:
@@ -58,8 +60,10 @@ class KnownWords:
         self._cuts = Constant(cuts.ravel())
 
         def tokens_of(words: list[bytes]) -> tuple[np.ndarray, np.ndarray]:
-            tokens = tokenize(tf.constant(words), Starts(tf.ones([len(words)], tf.bool)))
-            return tokens.ids.numpy(), tokens.row_splits.numpy()
+            ids = tokenize(tf.constant(words), Starts(tf.ones([len(words)], tf.bool))).numpy()
+            (separators,) = np.nonzero(ids == SEPARATOR_ID)
+            splits = separators - np.arange(len(separators))
+            return np.delete(ids, separators), splits.astype(np.int32)
 
         with tf.init_scope():
             drops_spaces = not (self._starts_differ or len(tokens_of([b" "])[0]))
@@ -69,7 +73,7 @@ class KnownWords:
             # As a `Constant`, so many strings would delay the first call by a second.
             self._words = tf.constant(self._index.by_slot(np.array(words, object), b""))
         self._spaces = Constant(spaces.ravel().astype(np.uint8)) if drops_spaces else None
-        self._count, self._ids = len(ids), Constant(np.append(ids, 0).astype(np.int32))
+        self._count, self._ids = len(ids), Constant(np.append(ids, np.int32(SEPARATOR_ID)))
         self._ranges = Constant(self._index.by_slot(np.c_[splits[:-1], splits[1:]], 0))
 
     def __call__(self, texts: tf.Tensor, starts: Starts) -> Tokens:
@@ -92,23 +96,29 @@ class KnownWords:
             splits, numbers = tf.raw_ops.RaggedRange(
                 starts=firsts, limits=limits, deltas=1, Tsplits=tf.int32
             )
-            ids = self._ids.rows(tf.expand_dims(tf.minimum(numbers, self._count), 1))
-            return ids, tf.gather(splits, word_splits), numbers
+            return tf.expand_dims(numbers, 1), tf.gather(splits, word_splits)
+
+        def all_known() -> State:
+            numbers, row_splits = spelled_out(ranges)
+            return self._ids.rows(numbers), row_splits
 
         def with_others() -> State:
             distinct, which = tf.gather_nd(words, others), positions(others)
             if apart:
                 fresh, *inside = (tf.gather_nd(marks, others) for marks in apart)
-                tokens = self._tokenize(distinct, Starts(~fresh, tuple(inside)))
+                ids = self._tokenize(distinct, Starts(~fresh, tuple(inside)))
             else:
                 distinct, which = tf.unique(distinct)
-                tokens = self._tokenize(distinct, Starts(tf.ones_like(which, tf.bool)))
-            new = tf.gather(tokens.row_splits + self._count, tf.stack([which, which + 1], 1))
-            ids, row_splits, numbers = spelled_out(tf.tensor_scatter_nd_update(ranges, others, new))
-            at = tf.expand_dims(tf.maximum(numbers - (self._count - 1), 0), 1)
-            return ids + tf.gather_nd(tf.concat([[0], tokens.ids], 0), at), row_splits
+                ids = self._tokenize(distinct, Starts(tf.ones_like(which, tf.bool)))
+            separators = ints(tf.where(tf.equal(ids, SEPARATOR_ID))) + self._count
+            new = tf.gather(tf.concat([separators[:-1] + 1, separators[1:]], 1), which)
+            numbers, row_splits = spelled_out(tf.tensor_scatter_nd_update(ranges, others, new))
+            # A number picks its id from one vector, and a separator from the other.
+            known = self._ids.rows(tf.minimum(numbers, self._count))
+            other = tf.gather_nd(ids, tf.maximum(numbers - self._count, 0))
+            return known + other - SEPARATOR_ID, row_splits
 
-        return Tokens(*tf.cond(tf.size(others) > 0, with_others, lambda: spelled_out(ranges)[:2]))
+        return Tokens(*tf.cond(tf.size(others) > 0, with_others, all_known))
 
     def _divided(self, texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The words, and their row splits."""
@@ -144,6 +154,9 @@ def _likely_words(encode: EncodeTables, cuts: np.ndarray) -> list[bytes]:
     lines = (bytes([mark]) * n for mark in LINE_MARKS for n in range(2, LONGEST_LINE + 1))
     lines = (before + line for line in lines for before in (b"", b" ", b"\n"))
     singles = (before + bytes([byte]) for before in (b"", b" ") for byte in range(128))
-    likely = dict.fromkeys(itertools.chain(singles, lines, words, after_gaps, forms))
+    # Unigram has no seam inside a word, so a full stop or a comma stays with it.
+    ended = (word + mark for word in spaced[:ENDED_WORDS] if word for mark in (b".", b","))
+    ended = (word for word in ended if not cuts[word[-2], word[-1]])
+    likely = dict.fromkeys(itertools.chain(singles, lines, words, ended, after_gaps, forms))
     whole = (word for word in likely if word and not (word[1:] and cuts[word[0], word[1]]))
     return list(itertools.islice(whole, MOST_WORDS))

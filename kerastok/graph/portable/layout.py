@@ -43,9 +43,10 @@ def with_template(tokens: Tokens, slots: tuple[Slot, ...]) -> Tokens:
         return tokens
     fields = list(_COLUMNS)[: 1 if tokens.starts is None else None]
     if is_one_row(splits):
-        before = 1 + next(n for n, slot in enumerate(slots) if isinstance(slot, TextSlot))
-        parts = ((_fixed(field, layout), getattr(tokens, _COLUMNS[field])) for field in fields)
-        ids, *offsets = (tf.concat([f[1:before], text, f[before:]], 0) for f, text in parts)
+        parts = (
+            (_around_text(field, layout), getattr(tokens, _COLUMNS[field])) for field in fields
+        )
+        ids, *offsets = (tf.concat([before, text, after], 0) for (before, after), text in parts)
         return Tokens(ids, splits_of_one(ids), *offsets)
     pools = [_pool(field, tokens, [splits], layout) for field in fields]
     row_splits = splits + positions(splits) * len(layout.token_slots)
@@ -57,7 +58,11 @@ def with_template(tokens: Tokens, slots: tuple[Slot, ...]) -> Tokens:
 
 
 def arrange(
-    tokens: Tokens, layout: Layout, fields: Collection[str], first_pair: tf.Tensor | None = None
+    tokens: Tokens,
+    layout: Layout,
+    fields: Collection[str],
+    for_tflite: bool,
+    first_pair: tf.Tensor | None = None,
 ) -> dict[str, tf.Tensor]:
     """The `fields` as [rows, length]. From the row `first_pair` on, the tokens are the pairs'."""
     splits = [tokens.row_splits]
@@ -75,18 +80,48 @@ def arrange(
         is_used = places >= 0
     else:
         is_used = places < used
+    is_used.set_shape([None, layout.length])
     sources = _sources(windows, layout, places) * ints(is_used)
-    sources.set_shape([None, layout.length])
+    on_the_right = layout.truncation_side == layout.padding_side == "right"
+    is_simple = on_the_right and layout.room and samples is None and first_pair is None
 
     def field(name: str) -> tf.Tensor:
         if name == "padding_mask":
-            return sources > 0
+            return is_used
         if name == "sample_index":
             return positions(used) if samples is None else samples
+        if name == "token_ids" and is_simple and not for_tflite:
+            return _padded_ids(tokens, layout, lengths[0])
         # In TensorFlow, this takes half the time of `gather`.
         return tf.gather_nd(_pool(name, tokens, splits, layout), tf.expand_dims(sources, 2))
 
     return {name: field(name) for name in fields}
+
+
+def _padded_ids(tokens: Tokens, layout: Layout, lengths: tf.Tensor) -> tf.Tensor:
+    """TensorFlow has an op that cuts and pads on the right, several times as fast as a gather."""
+    before, after = _around_text("token_ids", layout)
+    texts = tf.raw_ops.RaggedTensorToTensor(
+        shape=[-1, layout.room],
+        values=tokens.ids,
+        default_value=layout.pad_id,
+        row_partition_tensors=[tokens.row_splits],
+        row_partition_types=["ROW_SPLITS"],
+    )
+    starts = [tf.fill([tf.size(lengths), 1], id) for id in before]
+    spare = [tf.fill([tf.size(lengths), 1], layout.pad_id) for _ in after]
+    rows = tf.concat([*starts, texts, *spare], 1)
+    for place, id in enumerate(after, len(before)):
+        rows += tf.one_hot(lengths + place, layout.length, id - layout.pad_id, 0)
+    rows.set_shape([None, layout.length])
+    return rows
+
+
+def _around_text(field: str, layout: Layout) -> tuple[list[int], list[int]]:
+    """The field's values for the template's tokens before its one text, and after it."""
+    before = 1 + next(n for n, slot in enumerate(layout.slots) if isinstance(slot, TextSlot))
+    values = _fixed(field, layout)
+    return values[1:before], values[before:]
 
 
 def _pool(field: str, tokens: Tokens, splits: list[tf.Tensor], layout: Layout) -> tf.Tensor:

@@ -46,7 +46,7 @@ class ReorderMarks:
         return if_any(misplaced, lambda: self._reorder(text, classes, misplaced), text)
 
     def _reorder(self, text: Text, classes: tf.Tensor, misplaced: tf.Tensor) -> Text:
-        begins = run_begins(text.pieces)
+        begins = text.begins
         runs = last_where(tf.equal(classes, 0) | begins)
         unsorted = tally(keep(misplaced & ~begins, runs)[0], tf.size(runs)) > 0
         marks = indices((classes > 0) & tf.gather(unsorted, runs))
@@ -90,9 +90,9 @@ class Compose:
         return if_any(follows, lambda: self._compose(text, letters, follows), text)
 
     def _compose(self, text: Text, letters: tf.Tensor, follows: tf.Tensor) -> Text:
-        size, begins = tf.size(letters), run_begins(text.pieces)
+        size, begins = tf.size(letters), text.begins
         classes = self._classes(text.codes)
-        next_class = next_where(run_ends(classes) | run_ends(text.pieces)) + 1
+        next_class = next_where(run_ends(classes) | text.ends()) + 1
 
         # A lane: its starter, what that has become, the next character, and the last class passed.
         def step(

@@ -10,21 +10,20 @@ import functools
 import numpy as np
 import tensorflow as tf
 
-from kerastok.graph.portable.arrays import indices, ints, positions, run_begins
+from kerastok.graph.portable.arrays import ints, positions
 from kerastok.graph.portable.constants import Constant
 from kerastok.graph.portable.loops import State, rarely
 from kerastok.graph.portable.text import Source, Text
 from kerastok.graph.portable.trie import Trie
 
-DEPTH = 16  # nearly all tokens are shorter
-FIRST_STEPS = 4  # most walks end within these, so the others can go on alone
+DEPTH = 17  # nearly all tokens are shorter, and by default all of SentencePiece's
 MOST_POSITIONS = 1 << 16  # each takes up to a kilobyte
 
 
 class Paths:
     def __init__(self, trie: Trie) -> None:
         slots, self._letters = trie.slots, trie.letters
-        self._last = len(slots.bases) - 1
+        self._last, self._below_keys = len(slots.bases) - 1, trie.below_keys
         self._unit = 1 << self._last.bit_length()
         entries = slots.labels * self._unit + slots.bases
         self._type = np.int32 if entries.max() < 1 << 31 else np.int64
@@ -37,7 +36,7 @@ class Paths:
         bases, second = self._roots
         if roots is not None:
             bases = tf.cast(roots, self._type) * (second - bases) + bases
-        slots, _ = self._from_everywhere(codes, begins, bases, DEPTH)
+        slots = self._walk(codes, begins, bases)
         path = tf.concat([slots[-1], *slots], 0)
         steps = tf.reduce_sum(ints(tf.reshape(path < self._last, [DEPTH + 2, -1])), 0)[:-1] - 1
         stops = tf.minimum(steps, DEPTH) * tf.size(slots[0]) + positions(codes)
@@ -45,21 +44,14 @@ class Paths:
         return found, tf.reduce_max(steps) >= DEPTH
 
     def matches(self, codes: tf.Tensor, begins: tf.Tensor) -> State:
-        """The start of each node of 2 to DEPTH letters in the text, and a column of their slots."""
-        path, letters = self._from_everywhere(codes, begins, self._roots[0], FIRST_STEPS)
-        starts, slots = self._true_nodes(path[1:])
-        lanes = indices(tf.reshape(path[-1] < self._last, [-1]))
-        at = tf.reshape(np.arange(FIRST_STEPS, DEPTH, dtype=np.int32)[:, None] + lanes, [-1, 1, 1])
-        letters = tf.gather_nd(tf.concat([letters, [0] * DEPTH], 0), at)
-        path = self._walk(tf.gather(path[-1], lanes), letters, DEPTH - FIRST_STEPS)
-        more_lanes, more_slots = self._true_nodes(path)
-        starts = tf.concat([starts, tf.gather(lanes, more_lanes)], 0)
-        return starts, tf.concat([slots, more_slots], 0)
+        """The start and the slot of each key in the text with 2 to DEPTH letters, as columns."""
+        path = self._walk(codes, begins, self._roots[0])
+        is_key = tf.concat(path[2:], 0) < self._below_keys  # as the next step's slot shows
+        cells = ints(tf.where(tf.reshape(is_key, [-1])))
+        return cells % tf.size(path[0]), tf.gather_nd(tf.concat(path[1:-1], 0), cells)
 
-    def _from_everywhere(
-        self, codes: tf.Tensor, begins: tf.Tensor, bases: tf.Tensor, steps: int
-    ) -> tuple[list[tf.Tensor], tf.Tensor]:
-        """The path, and the letters to go on with.
+    def _walk(self, codes: tf.Tensor, begins: tf.Tensor, bases: tf.Tensor) -> list[tf.Tensor]:
+        """A column of slots for each step. A slot is a true node unless the next is the last.
 
         There is one more lane than there are codes, so each copy of the letters starts one later.
         """
@@ -67,23 +59,13 @@ class Paths:
         onward = letters * tf.cast(~begins, self._type)  # no key has the letter 0
         nexts = tf.roll(onward, -1, 0)
         first, later = letters * self._unit + nexts, onward * self._unit + nexts
-        copies = tf.concat([first, *[later] * (steps - 1), [0] * steps], 0)
+        copies = tf.concat([first, *[later] * (DEPTH - 1), [0] * DEPTH], 0)
         slots = tf.concat([tf.bitwise.bitwise_xor(letters, bases), [self._last]], 0)
-        return self._walk(tf.expand_dims(slots, 1), tf.expand_dims(copies, 1), steps), later
-
-    def _walk(self, slots: tf.Tensor, letters: tf.Tensor, steps: int) -> list[tf.Tensor]:
-        """A column of slots for each step. A slot is a true node unless the next is the last."""
-        path = [slots]
-        for column in tf.split(letters, steps):
+        path = [tf.expand_dims(slots, 1)]
+        for column in tf.split(tf.expand_dims(copies, 1), DEPTH):
             entries = self._entries.rows(path[-1])
             path.append(tf.minimum(tf.bitwise.bitwise_xor(entries, column), self._last))
         return path
-
-    def _true_nodes(self, path: list[tf.Tensor]) -> State:
-        """The lane and the slot of each."""
-        cells = tf.where(tf.reshape(tf.concat(path[1:], 0) < self._last, [-1]))
-        lanes = ints(tf.reshape(cells, [-1])) % tf.size(path[0])
-        return lanes, tf.gather_nd(tf.concat(path[:-1], 0), cells)
 
 
 class LongestKeys:
@@ -93,17 +75,16 @@ class LongestKeys:
         self._trie, self._two_roots = trie, two_roots
 
     def __call__(self, text: Text, source: Source) -> tf.Tensor:
-        begins = run_begins(text.pieces)
-        roots = ints(begins) if self._two_roots else None
+        roots = ints(text.begins) if self._two_roots else None
 
         def in_a_loop() -> tf.Tensor:
-            return self._trie.longest(text.codes, text.pieces, roots=roots, few=source.quick)
+            return self._trie.longest(text.codes, text.begins, roots=roots, few=source.quick)
 
         if source.for_tflite:
             return in_a_loop()
         keys, unfinished = tf.cond(
-            tf.size(begins) <= MOST_POSITIONS,
-            lambda: self._paths.longest(text.codes, begins, roots),
+            tf.size(text.codes) <= MOST_POSITIONS,
+            lambda: self._paths.longest(text.codes, text.begins, roots),
             lambda: (text.codes, True),
         )
         return rarely(unfinished, in_a_loop, keys, for_tflite=False)

@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from kerastok.compile import tables
+from kerastok.graph.portable.arrays import run_begins
 from kerastok.graph.portable.constants import CharacterTable
 from kerastok.graph.portable.loops import State
 from kerastok.graph.portable.text import SEPARATOR, Source, Starts, Step, Text, code_points
@@ -39,9 +40,10 @@ class Plain:
             if isinstance(kind, tables.MatchTokens):
                 continue  # it changes no plain character, and checks as quickly by itself
             with tf.init_scope():
-                text = Text(tf.constant(codes), tf.constant(origins), {})
+                spans = {"starts": tf.constant(origins)}
+                text = Text(tf.constant(codes), run_begins(origins), spans)
                 text = step(text, Source(text.codes, Starts(tf.zeros([1], tf.bool)), False, False))
-            codes, origins = text.codes.numpy(), text.pieces.numpy()
+            codes, origins = text.codes.numpy(), text.spans["starts"].numpy()
             is_plain = is_apart & (np.bincount(origins) == 1)
             is_plain[origins[np.abs(codes - origins) >= -_NOT_PLAIN]] = False
             if not is_plain[_COMMON].all():

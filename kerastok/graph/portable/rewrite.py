@@ -15,7 +15,6 @@ from kerastok.graph.portable.arrays import (
     next_where,
     positions,
     run_begins,
-    run_ends,
     tally,
 )
 from kerastok.graph.portable.automata import Stretches
@@ -43,7 +42,7 @@ class Rewrite:
         units, characters = utf8.encode(text.codes)
         here = positions(text.codes)
         offsets = indices(run_begins(characters))
-        limits = tf.gather(offsets, tf.minimum(next_where(run_ends(text.pieces)) + 1, here[-1]))
+        limits = tf.gather(offsets, tf.minimum(next_where(text.ends()) + 1, here[-1]))
         values, ends = self._match(units, offsets, limits, shortest=bool(self._graphemes))
         ends = tf.gather(characters, ends)
 
@@ -63,7 +62,7 @@ class Rewrite:
             chosen, limits = values, ends
             if self._protected:
                 lengths = self._protected_lengths(
-                    self._protected.longest(text.codes, text.pieces) + 1
+                    self._protected.longest(text.codes, text.begins) + 1
                 )
                 chosen = tf.where(lengths > 0, -1, values)
                 limits = tf.where(lengths > 0, here + lengths, ends)
@@ -112,7 +111,7 @@ class Rewrite:
         new = new._replace(codes=tf.where(codes < 0, new.codes, codes))
         if not (self._graphemes and text.spans):
             return new
-        old_firsts = tf.gather(last_where(run_begins(text.pieces)), sources)
+        old_firsts = tf.gather(last_where(text.begins), sources)
         old_starts = tf.gather(text.spans["starts"], old_firsts)
-        starts = tf.where(run_begins(new.pieces), old_starts, new.spans["starts"])
+        starts = tf.where(new.begins, old_starts, new.spans["starts"])
         return new._replace(spans={**new.spans, "starts": starts})

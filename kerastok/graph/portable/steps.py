@@ -13,8 +13,6 @@ from kerastok.graph.portable.arrays import (
     indices,
     ints,
     previous,
-    run_begins,
-    run_ends,
 )
 from kerastok.graph.portable.automata import Stretches
 from kerastok.graph.portable.constants import CharacterTable, Table
@@ -79,7 +77,7 @@ class PrependText:
         self._recipes = _Recipes.of([ITSELF], [*_characters(step.text), ITSELF])
 
     def __call__(self, text: Text, source: Source) -> Text:
-        wanted = run_begins(text.pieces) & text.plain()
+        wanted = text.begins & text.plain()
         for code in self._step.unless.tolist():
             wanted &= tf.not_equal(text.codes, code)
         if self._step.first_only:
@@ -93,14 +91,24 @@ class PrependText:
         return self._recipes.apply(text, ints(wanted))
 
 
+def to_bytes(text: Text, source: Source) -> Text:
+    """Replaces each character by its bytes."""
+
+    def spread() -> Text:
+        units, sources, nth = utf8.spread(text.codes)
+        return text.take(sources, units, tf.gather(text.begins, sources) & (nth < 1))
+
+    return if_any(utf8.beyond_ascii(text.codes), spread, text)
+
+
 class SpellBytes:
     def __init__(self, step: tables.SpellBytes) -> None:
         self._alphabet = Table(step.alphabet)
 
     def __call__(self, text: Text, source: Source) -> Text:
-        units, sources = utf8.encode(text.codes)
-        spelled = self._alphabet(tf.minimum(units, 255))
-        return text.take(sources, tf.where(units < SEPARATOR, spelled, units))
+        text = to_bytes(text, source)
+        spelled = self._alphabet(tf.minimum(text.codes, 255))
+        return text._replace(codes=tf.where(text.plain(), spelled, text.codes))
 
 
 class TileSpans:
@@ -112,7 +120,7 @@ class TileSpans:
             return text
         starts = text.spans["starts"]
         _, text_ends = text_bounds(source.codes, starts)
-        ends = tf.where(run_ends(text.pieces), text_ends, following(starts, 0))
+        ends = tf.where(text.ends(), text_ends, following(starts, 0))
         ends = tf.where(text.plain(), ends, text.spans["ends"])
         return text._replace(spans={**text.spans, "ends": ends})
 
@@ -120,8 +128,14 @@ class TileSpans:
 class SplitPieces:
     def __init__(self, step: tables.SplitPieces) -> None:
         self._stretches = Stretches(step.automaton)
+        self.drops = self._stretches.can_select
 
     def __call__(self, text: Text, source: Source) -> Text:
         begins, selected = self._stretches(text)
-        text = text._replace(pieces=count_through(begins))
-        return text.take(indices(~selected)) if self._stretches.can_select else text
+        if not self.drops:
+            return text._replace(begins=begins)
+        if source.quick and not text.spans:
+            # The one text keeps its size, or LiteRT would prepare all later ops again.
+            return Text(tf.where(selected, SEPARATOR, text.codes), begins | selected, {})
+        kept = indices(~selected)
+        return text.take(kept, begins=tf.gather(begins, kept))

@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from kerastok.compile.tables import CODE_POINTS, Ints
-from kerastok.graph.portable.arrays import count_through, indices
+from kerastok.graph.portable.arrays import begins_among, count_through, following, indices
 
 SEPARATOR = CODE_POINTS
 SEPARATOR_ID = -2  # -1 is the id of a piece that the vocabulary lacks
@@ -19,23 +19,28 @@ FINISHED = SEPARATOR - SEPARATOR_ID  # a finished token's code is this plus its 
 
 
 class Text(NamedTuple):
-    """`pieces` has a label for each character, which rises wherever a piece begins.
+    """`begins` marks the first character of each piece. A separator is a piece of its own.
 
     `spans` is empty unless it is needed. "starts" and "ends" are positions in the source: the
     codes before any step. "before" and "after" count the whitespace that a token took in.
     """
 
     codes: tf.Tensor
-    pieces: tf.Tensor
+    begins: tf.Tensor
     spans: dict[str, tf.Tensor]
 
-    def take(self, at: tf.Tensor, codes: tf.Tensor | None = None) -> "Text":
+    def take(
+        self, at: tf.Tensor, codes: tf.Tensor | None = None, begins: tf.Tensor | None = None
+    ) -> "Text":
         """The characters `at`, or other `codes` with their pieces and spans."""
         return Text(
             tf.gather(self.codes, at) if codes is None else codes,
-            tf.gather(self.pieces, at),
+            begins_among(self.begins, at) if begins is None else begins,
             {name: tf.gather(column, at) for name, column in self.spans.items()},
         )
+
+    def ends(self) -> tf.Tensor:
+        return following(self.begins, True)
 
     def plain(self) -> tf.Tensor:
         return self.codes < SEPARATOR

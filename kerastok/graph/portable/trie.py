@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from kerastok.compile.tables import Strings
-from kerastok.graph.portable.arrays import ints, positions, run_begins
+from kerastok.graph.portable.arrays import ints, positions
 from kerastok.graph.portable.constants import CharacterTable, Table, numbering
 from kerastok.graph.portable.double_array import Integers, place
 from kerastok.graph.portable.loops import State, settle
@@ -35,7 +35,7 @@ class Trie:
     """Holds one or two lists of keys, under the roots 0 and 1. An empty key never matches.
 
     A key's number is its index in its list. For the first list, `shorter[k]` is the longest key
-    that key `k` starts with, or -1.
+    that key `k` starts with, or -1. The first `below_keys` slots are those under a key's node.
     """
 
     def __init__(self, *lists: Sequence[str]) -> None:
@@ -64,7 +64,12 @@ class Trie:
         self.shorter = shorter[: len(lists[0])]
 
         parents, labels = np.divmod(np.concatenate(edges), width)
-        bases, size = place(parents, labels, count, width, distinct=True)
+        bases, size = np.zeros(count, np.int64), 0
+        for under_keys in (True, False):
+            self.below_keys, among = size, (own[parents] >= 0) == under_keys
+            placed, more = place(parents[among], labels[among], count, width, distinct=True)
+            bases[parents[among]] = placed[parents[among]] + size
+            size += more
         slots = np.concatenate([[0, 1], bases[parents] ^ labels])
         columns = np.full((4, size + 1), [[0], [width], [-1], [-1]])
         columns[:, slots] = bases, np.append([width, width], labels), longest[:count], own[:count]
@@ -75,14 +80,14 @@ class Trie:
     def longest(
         self,
         codes: tf.Tensor,
-        pieces: tf.Tensor,
+        begins: tf.Tensor,
         starts: tf.Tensor | None = None,
         roots: tf.Tensor | None = None,
         few: bool = False,
     ) -> tf.Tensor:
         """The longest key inside its piece at each of `starts` (by default everywhere), or -1."""
         letters = self.letters(codes)
-        onward = tf.where(run_begins(pieces), 0, letters)  # no key has the letter 0
+        onward = tf.where(begins, 0, letters)  # no key has the letter 0
 
         def step(
             at: tf.Tensor, nodes: tf.Tensor, letters: tf.Tensor = onward

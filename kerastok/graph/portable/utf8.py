@@ -1,32 +1,68 @@
 """UTF-8 to code points and back. Codes from SEPARATOR up pass through as one unit."""
 
+import functools
+import itertools
+import math
+
+import numpy as np
 import tensorflow as tf
 
 from kerastok.graph.portable.arrays import (
     count_through,
-    expand,
-    following,
     indices,
     ints,
     is_one_row,
     keep,
+    neighbourhood,
     positions,
-    previous,
     tally,
 )
+from kerastok.graph.portable.constants import Table
 from kerastok.graph.portable.loops import if_any
 from kerastok.graph.portable.text import SEPARATOR
 
 REPLACEMENT = 0xFFFD
 
-# By first byte, and last for a separator: the character's size, and the range of its second byte.
-_SIZES = [1] * 0x80 + [0] * 0x42 + [2] * 0x1E + [3] * 0x10 + [4] * 5 + [0] * 0x0B + [1]
-_LOWEST = [
-    {0xE0: 0xA0, 0xF0: 0x90}.get(byte, 0x80) if size > 1 else 0xFF
-    for byte, size in enumerate(_SIZES)
-]
-_HIGHEST = [{0xED: 0x9F, 0xF4: 0x8F}.get(byte, 0xBF) for byte in range(len(_SIZES))]
-_MARKERS = [0, 0, 0xC0, 0xE0, 0xF0]  # by size
+_MARKERS = [0, 0, 0xC0, 0xE0, 0xF0]  # of a first byte, by its character's size
+_SIZES = Table(np.repeat([1, 2, 3, 4, 1], [1, 15, 496, 8192, 1]))  # by block of 128 codes
+_HAS_BYTE = np.arange(4) < np.arange(5)[:, None]
+
+# For each place in a character, where each kind of byte starts. A kind follows the same rules.
+_KINDS = (
+    [0, 0x80, 0xC2, 0xE0, 0xE1, 0xED, 0xEE, 0xF0, 0xF1, 0xF4, 0xF5],
+    [0, 0x80, 0x90, 0xA0],
+    [0, 0x80],
+    [0, 0x80],
+)
+_SHAPES = [bytes(four) for four in itertools.product(*_KINDS)]
+
+
+def _shares(place: int) -> np.ndarray:
+    """What each byte adds to a window of four that has it in this place. A separator comes last.
+
+    The window's low byte is its number in _SHAPES. The rest is the bits that a code is made of.
+    """
+    units = np.append(np.arange(256), 0)
+    kinds = np.searchsorted(_KINDS[place], units, "right") - 1
+    if place:
+        kinds[units >= 0xC0] = 0  # like ASCII, these continue no character
+    bits = units % np.select([place > 0, units < 0xE0, units < 0xF0], [64, 32, 16], 8)
+    numbers = kinds * math.prod(map(len, _KINDS[place + 1 :]))
+    return ((bits << 26 - 6 * place) + numbers).astype(np.int32)
+
+
+def _first_character(shape: bytes) -> tuple[int, bool]:
+    """How many bytes Python takes for it, and whether they are whole."""
+    try:
+        return len(shape.decode()[0].encode()), True
+    except UnicodeDecodeError as error:
+        return _first_character(shape[: error.start]) if error.start else (error.end, False)
+
+
+def _spelling(size: int, place: int) -> tuple[int, int, int]:
+    """How to get a byte from its character's code: a shift, a modulus, and a marker to add."""
+    shift = 6 * max(size - place - 1, 0)
+    return (shift, 64, 0x80) if place else (shift, tf.int32.max, _MARKERS[size])
 
 
 def separated(data: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:
@@ -41,20 +77,16 @@ def separated(data: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:
 
 def scan(units: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """For each byte: whether a character starts there, whether it is whole, and its code if so."""
-    kinds = tf.minimum(units, 256)
-    sizes = tf.gather(_SIZES, kinds)
-    second = following(units, 0)
-    has_more = (second >= tf.gather(_LOWEST, kinds)) & (second <= tf.gather(_HIGHEST, kinds))
-    codes = units - tf.gather([_MARKERS[size] for size in _SIZES], kinds)
-    lengths, continues = ints(has_more) + 1, previous(has_more, False)
-    codes = tf.where(has_more, codes * 64 + (second - 0x80), codes)
-    for distance in (2, 3):
-        bits = following(units, 0, distance) - 0x80
-        has_more &= (sizes > distance) & (bits >= 0) & (bits < 64)
-        codes = tf.where(has_more, codes * 64 + bits, codes)
-        lengths += ints(has_more)
-        continues |= previous(has_more, False, distance)
-    return ~continues, tf.equal(lengths, sizes), codes
+    clipped = tf.minimum(units, 256)
+    fours = enumerate([clipped, *neighbourhood(clipped, 3, to_the_right=True)])
+    windows = functools.reduce(tf.add, (tf.gather(_shares(place), at) for place, at in fours))
+    lengths, whole = np.array([*map(_first_character, _SHAPES)], np.int32).T
+    shapes = windows % 256
+    codes = tf.bitwise.right_shift(windows, tf.gather(32 - 6 * lengths, shapes))
+    is_ascii = shapes < len(_SHAPES) // len(_KINDS[0])
+    earlier = enumerate(neighbourhood(tf.gather(lengths, shapes), 3, to_the_right=False), 1)
+    begins = functools.reduce(tf.logical_and, (length <= back for back, length in earlier))
+    return begins, tf.gather(whole > 0, shapes), tf.where(is_ascii, units, codes)
 
 
 def decode(units: tf.Tensor, with_positions: bool = False) -> tuple[tf.Tensor, ...]:
@@ -64,30 +96,31 @@ def decode(units: tf.Tensor, with_positions: bool = False) -> tuple[tf.Tensor, .
         # LiteRT prepares a branch not taken too, but only up to an op of unknown size.
         begins, whole, codes = scan(*keep(units >= 0, units))
         starts = indices(begins)
-        return (tf.gather(tf.where(whole, codes, REPLACEMENT), starts), starts)[
-            : 1 + with_positions
-        ]
+        return (tf.gather(tf.where(whole, codes, REPLACEMENT), starts), starts)[:count]
 
-    return if_any(_beyond_ascii(units), decoded, (units, positions(units))[: 1 + with_positions])
+    count = 1 + with_positions
+    return if_any(beyond_ascii(units), decoded, (units, positions(units))[:count])
 
 
 def sizes(codes: tf.Tensor) -> tf.Tensor:
-    more = ints(codes >= 0x80) + ints(codes >= 0x800) + ints(codes >= 0x10000)
-    return tf.where(codes < SEPARATOR, more + 1, 1)
+    return _SIZES(tf.bitwise.right_shift(tf.minimum(codes, SEPARATOR), 7))
 
 
 def encode(codes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The bytes, and the position of each one's character."""
-
-    def encoded() -> tuple[tf.Tensor, tf.Tensor]:
-        counts = sizes(codes)
-        sources, nth = expand(counts)
-        counts = tf.gather(counts, sources)
-        bits = tf.bitwise.right_shift(tf.gather(codes, sources), (counts - nth - 1) * 6)
-        return tf.where(nth > 0, bits % 64 + 0x80, bits + tf.gather(_MARKERS, counts)), sources
-
-    return if_any(_beyond_ascii(codes), encoded, (codes, positions(codes)))
+    return if_any(beyond_ascii(codes), lambda: spread(codes)[:2], (codes, positions(codes)))
 
 
-def _beyond_ascii(codes: tf.Tensor) -> tf.Tensor:
+def spread(codes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """As `encode` with no short cut for ASCII, and each byte's place in its character."""
+    counts = sizes(codes)
+    sources, nth = tf.unstack(ints(tf.where(tf.gather(_HAS_BYTE, counts))), axis=1)
+    kinds = tf.gather(counts, sources) * 4 + nth
+    table = np.array([_spelling(size, place) for size in range(5) for place in range(4)], np.int32)
+    shifts, moduli, markers = (tf.gather(column, kinds) for column in table.T)
+    bits = tf.bitwise.right_shift(tf.gather(codes, sources), shifts) % moduli
+    return bits + markers, sources, nth
+
+
+def beyond_ascii(codes: tf.Tensor) -> tf.Tensor:
     return (codes >= 0x80) & (codes < SEPARATOR)

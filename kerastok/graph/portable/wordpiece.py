@@ -9,7 +9,6 @@ from kerastok.graph.portable.arrays import (
     following,
     indices,
     positions,
-    run_begins,
     scatter,
 )
 from kerastok.graph.portable.constants import Table
@@ -29,7 +28,7 @@ class WordPiece:
         self._lengths = Table([0, *map(len, keys)])
 
     def __call__(self, text: Text, source: Source) -> Found:
-        begins = run_begins(text.pieces)
+        begins = text.begins
         tokens = self._longest(text, source)
         lengths = self._lengths(tokens + 1) - tf.where(begins, 0, self._prefix_length)
         stuck = tokens < 0

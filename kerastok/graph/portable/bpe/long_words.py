@@ -20,10 +20,10 @@ from kerastok.graph.portable.arrays import (
     tally,
 )
 from kerastok.graph.portable.bpe.merges import NEVER, SHORT_WORD, Merges
-from kerastok.graph.portable.loops import State, collect, leftmost, loop
+from kerastok.graph.portable.loops import State, collect, leftmost, loop, rarely
 
 
-def merge_words(merges: Merges, units: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
+def merge_words(merges: Merges, units: tf.Tensor, words: tf.Tensor, for_tflite: bool) -> tf.Tensor:
     """Merges chunks apart, then merges again around each seam until its neighbours stand.
 
     A token stands at its first unit, and its others are `gone`. The first and the last unit
@@ -51,8 +51,13 @@ def merge_words(merges: Merges, units: tf.Tensor, words: tf.Tensor) -> tf.Tensor
         return scatter(starts, ints(doubtful), tf.size(units)) > 0, reach * 4, merged
 
     merged = merges.in_short_words(units, count_through(chunk_begins))
-    state = chunk_begins & ~begins, 2, merged
-    return loop(lambda seams, *_: tf.reduce_any(seams), mend, state)[2]
+    seams = chunk_begins & ~begins
+
+    def mended() -> tf.Tensor:
+        return loop(lambda seams, *_: tf.reduce_any(seams), mend, (seams, 2, merged))[2]
+
+    # TensorFlow visits each op of a loop with no round too.
+    return mended() if for_tflite else rarely(tf.reduce_any(seams), mended, merged, False)
 
 
 def _near(seams: tf.Tensor, words: tf.Tensor, reach: tf.Tensor) -> tf.Tensor:

@@ -9,17 +9,16 @@ import tensorflow as tf
 from kerastok.compile.tables import BytePairTables, CodePointTable
 from kerastok.graph.portable import utf8
 from kerastok.graph.portable.arrays import (
+    begins_among,
     count_through,
     following,
     indices,
+    ints,
     keep,
     positions,
     previous,
     put,
-    run_begins,
-    run_ends,
     scatter,
-    tally,
 )
 from kerastok.graph.portable.automata import Stretches
 from kerastok.graph.portable.bpe.long_words import merge_words
@@ -37,6 +36,7 @@ QUICK_ROUNDS = 64  # the quick pass gives up on a longer word
 
 class _Units(NamedTuple):
     symbols: tf.Tensor
+    codes: tf.Tensor
     firsts: tf.Tensor  # characters
     lasts: tf.Tensor
 
@@ -78,8 +78,8 @@ class BytePair:
         units = np.pad(model.tokens.data.astype(np.int32), 1, constant_values=256)
         words = np.pad(np.repeat(ids + 1, np.diff(bounds)), 1, constant_values=(0, len(keys) + 1))
         with tf.init_scope():
-            merged = merge_words(self._merges, self._symbols(units), tf.constant(words)).numpy()
-        firsts = merged[bounds[:-1] + 1].tolist()
+            merged = merge_words(self._merges, self._symbols(units), tf.constant(words), False)
+        firsts = merged.numpy()[bounds[:-1] + 1].tolist()
         return ["" if firsts[id] == id else key for id, key in enumerate(keys)]
 
     def _symbol_table(self, symbols: CodePointTable) -> Table | CharacterTable:
@@ -91,32 +91,34 @@ class BytePair:
         return Table(np.array([*by_byte, self._merges.inert]))
 
     def __call__(self, text: Text, source: Source) -> Found:
+        """For a byte-level model, the characters are bytes."""
         merges, model = self._merges, self._model
         units = self._units(text)
-        words = count_through(self._cuts(text)[0]) if self._cuts else text.pieces
-        words = tf.gather(words, units.firsts)
+        begins = self._cuts(text)[0] if self._cuts else text.begins
+        if self._trie or self._lacks_symbols:
+            begins = begins_among(begins, units.firsts)
         if source.for_tflite:
-            merged, gave_up = self._for_tflite(units.symbols, run_begins(words), source.quick)
+            merged, gave_up = self._for_tflite(units.symbols, begins, source.quick)
         else:
-            merged, gave_up = self._for_tensorflow(units.symbols, run_begins(words)), False
+            merged, gave_up = self._for_tensorflow(units.symbols, begins), False
         starts = indices(tf.not_equal(merged, merges.gone))
-        ids, firsts = tf.gather(merged, starts), tf.gather(units.firsts, starts)
         if model.id_count < len(model.tokens):
-            ids = tf.where(ids < model.id_count, ids, model.missing_id)
+            merged = tf.where(merged < model.id_count, merged, model.missing_id)
+        ids = tf.gather(with_finished(merged, units.codes), starts)
         lasts = tf.gather(units.lasts, following(starts, 1) - 1)
-        return Found(with_finished(ids, tf.gather(text.codes, firsts)), firsts, lasts, gave_up)
+        return Found(ids, tf.gather(units.firsts, starts), lasts, gave_up)
 
     def _for_tensorflow(self, symbols: tf.Tensor, begins: tf.Tensor) -> tf.Tensor:
         merged, doubts = self._rivals(symbols, begins)
 
         def by_rounds() -> tf.Tensor:
             words = count_through(begins) - 1
-            doubtful = tf.gather(tally(tf.gather(words, doubts), tf.size(words)), words) > 0
+            doubtful = tf.gather(scatter(words, ints(doubts), tf.size(words)), words) > 0
             at = indices(doubtful | tf.equal(symbols, self._merges.inert))
-            again = merge_words(self._merges, tf.gather(symbols, at), tf.gather(words, at))
+            again = merge_words(self._merges, tf.gather(symbols, at), tf.gather(words, at), False)
             return put(merged, at, again)
 
-        return rarely(tf.size(doubts) > 0, by_rounds, merged, for_tflite=False)
+        return rarely(tf.reduce_any(doubts), by_rounds, merged, for_tflite=False)
 
     def _for_tflite(self, symbols: tf.Tensor, begins: tf.Tensor, quick: bool) -> State:
         merges, words = self._merges, count_through(begins) - 1
@@ -127,54 +129,46 @@ class BytePair:
             skip = tf.reduce_max(places) > QUICK_ROUNDS
             merged, gave_up = merges.in_place(others, tf.gather(begins, at), skip)
         else:
-            merged, gave_up = merge_words(merges, others, tf.gather(words, at)), False
+            merged, gave_up = merge_words(merges, others, tf.gather(words, at), True), False
         found = tf.where(begins, tokens, merges.gone)
         return tf.where(whole, found, scatter(at, merged, tf.size(words))), gave_up
 
     def _units(self, text: Text) -> _Units:
-        codes, characters, pieces = text.codes, positions(text.codes), text.pieces
-        if self._model.byte_level:
-            codes, characters = utf8.encode(codes)
-            pieces = tf.gather(pieces, characters)
-        keys = tf.minimum(codes, 256) if self._model.byte_level else codes
-        symbols = self._symbols(keys)
+        keys = tf.minimum(text.codes, 256) if self._model.byte_level else text.codes
+        symbols, here = self._symbols(keys), positions(keys)
         if self._final_symbols:
-            symbols = tf.where(run_ends(pieces), self._final_symbols(keys), symbols)
-        units = _Units(symbols, characters, characters)
+            symbols = tf.where(text.ends(), self._final_symbols(keys), symbols)
+        units = _Units(symbols, text.codes, here, here)
         if self._trie:
-            units, codes, pieces = self._take_whole_words(self._trie, units, codes, pieces)
+            units = self._take_whole_words(self._trie, units, text.begins)
         if self._lacks_symbols:
-            return if_any(units.symbols < 0, lambda: self._fill_gaps(units, codes, pieces), units)
+            return if_any(units.symbols < 0, lambda: self._fill_gaps(units, text.begins), units)
         return units
 
-    def _take_whole_words(
-        self, trie: Trie, units: _Units, codes: tf.Tensor, pieces: tf.Tensor
-    ) -> tuple[_Units, tf.Tensor, tf.Tensor]:
-        begins = run_begins(pieces)
+    def _take_whole_words(self, trie: Trie, units: _Units, begins: tf.Tensor) -> _Units:
         starts, words = indices(begins), count_through(begins) - 1
         ends = following(starts, 1)
-        tokens = trie.longest(codes, pieces, starts)
+        tokens = trie.longest(units.codes, begins, starts)
         whole = tf.equal(self._lengths(tokens + 1), ends - starts) & (tokens >= 0)
         whole = tf.gather(whole, words)
         symbols = tf.where(whole, tf.gather(tokens, words), units.symbols)
-        lasts = tf.where(whole, tf.gather(tf.gather(units.lasts, ends - 1), words), units.lasts)
-        *columns, codes, pieces = keep(begins | ~whole, symbols, units.firsts, lasts, codes, pieces)
-        return _Units(*columns), codes, pieces
+        lasts = tf.where(whole, tf.gather(ends - 1, words), units.lasts)
+        return _Units(*keep(begins | ~whole, symbols, units.codes, units.firsts, lasts))
 
-    def _fill_gaps(self, units: _Units, codes: tf.Tensor, pieces: tf.Tensor) -> _Units:
+    def _fill_gaps(self, units: _Units, begins: tf.Tensor) -> _Units:
         """Deals with the units that have no symbol."""
-        model, missing = self._model, units.symbols < 0
+        model, missing, codes = self._model, units.symbols < 0, units.codes
         if len(model.fallback):
             if not model.byte_level:
-                codes, at = utf8.encode(tf.where(missing, codes, SEPARATOR))
+                codes, at, _ = utf8.spread(tf.where(missing, codes, SEPARATOR))
                 units = _Units(*(tf.gather(column, at) for column in units))
             spelled = self._fallback(tf.minimum(codes, 255))
             return units._replace(symbols=tf.where(units.symbols < 0, spelled, units.symbols))
         if model.unknown < 0:
             return _Units(*keep(~missing, *units))
-        symbols = tf.where(missing, model.unknown, units.symbols)
+        units = units._replace(symbols=tf.where(missing, model.unknown, units.symbols))
         if not model.fuse_unknown:
-            return units._replace(symbols=symbols)
-        starts = indices(~(missing & previous(missing, False)) | run_begins(pieces))
+            return units
+        starts = indices(~(missing & previous(missing, False)) | tf.gather(begins, units.firsts))
         lasts = tf.gather(units.lasts, following(starts, 1) - 1)
-        return _Units(tf.gather(symbols, starts), tf.gather(units.firsts, starts), lasts)
+        return _Units(*(tf.gather(column, starts) for column in units))._replace(lasts=lasts)

@@ -15,6 +15,7 @@ class Spellings:
 
     Attributes:
         keys: The letters of each token, by id, and then any other ways to spell one.
+        first_symbols: The symbol that each key starts with.
         ranks: For each key, that of the merge that makes its token, or -1 if none does.
         gaps: How many symbols lie to the left of that merge.
         irregular: The keys that don't rank above both their parts, that stand for a token of
@@ -32,6 +33,7 @@ class Spellings:
         self._letters = Table(letters)
 
         self.keys = keys = _spelled(merges, firsts.tolist())
+        self.first_symbols = np.append(firsts, 0)[[ord(key[0]) if key else -1 for key in keys]]
         self.lengths, numbers = np.array([*map(len, keys)]), np.arange(len(keys))
         with tf.init_scope():
             *halves, self.gaps = _halves(merges, firsts[code_points("".join(keys))], self.lengths)

@@ -20,7 +20,6 @@ from kerastok.graph.portable.arrays import (
     positions,
     previous,
     put,
-    run_begins,
     scatter,
     tally,
 )
@@ -42,8 +41,10 @@ class Unigram:
         self._unknown = len(keys)
         trie = Trie(keys)
         self._longest = LongestKeys(trie, two_roots=False)
-        shorter = Table(np.append(trie.shorter, -1) % (self._unknown + 1))  # -1 becomes `unknown`
-        lengths, used = Table([*map(len, keys), 1]), np.diff(model.tokens.bounds) > 0
+        # After an entry of one character comes the number `unknown + 1`, for none.
+        sizes, used = np.array([*map(len, keys), 1, 0]), np.diff(model.tokens.bounds) > 0
+        entries = np.append(trie.shorter, [-1, -1]) % (self._unknown + 1)  # -1 becomes `unknown`
+        lengths, shorter = Table(sizes), Table(np.where(sizes > 1, entries, self._unknown + 1))
         scores = np.append(np.where(used, model.scores, 0.0), model.unknown_score)
         self._rough = RoughPaths(lengths, shorter, scores, model.single_precision)
         self._exact = ExactPaths(lengths, shorter, scores, model.single_precision)
@@ -53,7 +54,7 @@ class Unigram:
         self._starts_with_name = Table([*(key.startswith(name) for key in keys), False])
 
     def __call__(self, text: Text, source: Source) -> Found:
-        model, begins = self._model, run_begins(text.pieces)
+        model, begins = self._model, text.begins
         longest = self._longest(text, source)
         longest = tf.where(longest < 0, self._unknown, longest)
         entries, on_path, doubtful, joints = self._rough(longest, begins)
@@ -100,7 +101,8 @@ class Unigram:
             return tf.gather(lasts, rows)
 
         early = here - last_where(separates) <= self._unsure_start
-        in_that_word = text.pieces <= tf.gather(text.pieces, last_of(early))
+        words = count_through(text.begins)
+        in_that_word = words <= tf.gather(words, last_of(early))
         unsure = tf.gather(tf.concat([inside, [False]], 0), rows) & (
             early | (doubtful & in_that_word)
         )

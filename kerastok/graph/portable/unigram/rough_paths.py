@@ -19,7 +19,6 @@ from kerastok.graph.portable.arrays import (
     differences,
     indices,
     ints,
-    keep,
     positions,
     scatter,
     tally,
@@ -35,7 +34,10 @@ _NO_PATH = -(1 << 30)
 
 
 class RoughPaths:
-    """`shorter` leads from an entry to the next at its place. The last entry is the unknown one."""
+    """The last score is the unknown entry's.
+
+    `shorter` leads from an entry to the next at its place, and at last to a number above them all.
+    """
 
     def __init__(
         self, lengths: Table, shorter: Table, scores: NDArray[np.float64], single_precision: bool
@@ -43,6 +45,11 @@ class RoughPaths:
         self._lengths, self._shorter, self._unknown = lengths, shorter, len(scores) - 1
         self._scores = Table(np.round(scores / (np.abs(scores).max() or 1) * _LARGEST_SCORE))
         self._single = single_precision
+        self._most_edges, entries = 0, np.arange(len(scores), dtype=np.int32)
+        with tf.init_scope():
+            while len(entries) and self._most_edges <= MOST_EDGES:
+                self._most_edges, entries = self._most_edges + 1, shorter(entries).numpy()
+                entries = entries[entries <= self._unknown]
         # What each character of a word may add to the error of the reference's additions.
         self._drift = 4 * _LARGEST_SCORE * 2.0 ** (-24 if single_precision else -53)
 
@@ -52,7 +59,7 @@ class RoughPaths:
         # Every path passes a joint, which no token lies across, so the rounds may start from there.
         crossed = tally(here + self._lengths(longest), size + 1)
         joints = tf.equal(tf.cumsum(crossed), tf.range(size + 1))
-        starts, entries, cut_short = self._edges(here, longest)
+        starts, entries, cut_short = self._edges(longest)
         ends = starts + self._lengths(entries)
         ends = tf.where(tf.gather(joints, ends), 0, ends)
         scores = tf.where(starts > 0, self._scores(entries), 0)  # position 0 keeps the sum 0
@@ -77,20 +84,15 @@ class RoughPaths:
         tied = scatter(starts, ints(close), size) > 1
         return winners, on_path, (tied & on_path) | changed | cut_short, joints[:-1]
 
-    def _edges(self, here: tf.Tensor, longest: tf.Tensor) -> State:
+    def _edges(self, longest: tf.Tensor) -> State:
         """The start and the entry of each edge, and whether some are missing."""
-
-        def shorten(rounds: tf.Tensor, at: tf.Tensor, new: tf.Tensor, *edges: tf.Tensor) -> State:
-            at, new = keep(self._lengths(new) > 1, at, new)
-            new = self._shorter(new)
-            return rounds + 1, at, new, tf.concat([edges[0], at], 0), tf.concat([edges[1], new], 0)
-
-        _, left, _, starts, entries = loop(
-            lambda rounds, at, *_: (rounds < MOST_EDGES) & (tf.size(at) > 0),
-            shorten,
-            (0, here, longest, here, longest),
-        )
-        return starts, entries, tf.size(left) > 0
+        levels = [longest]
+        while len(levels) < min(self._most_edges, MOST_EDGES):
+            levels.append(self._shorter(levels[-1]))
+        entries = tf.concat(levels, 0)
+        at = indices(entries <= self._unknown)
+        cut_short = self._most_edges > MOST_EDGES and tf.reduce_max(self._lengths(levels[-1])) > 1
+        return at % tf.size(longest), tf.gather(entries, at), cut_short
 
     def _margin(self, joints: tf.Tensor, begins: tf.Tensor) -> tf.Tensor:
         """The most by which two paths' rough sums can mislead.
