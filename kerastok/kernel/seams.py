@@ -60,6 +60,18 @@ def has_seams(steps: tuple[t.StepTables, ...]) -> bool:
     return bool((proof.kinds == Seam.CUT).all())
 
 
+def cuts_before_words(steps: tuple[t.StepTables, ...]) -> tuple[Array, Array]:
+    """ASCII characters `x` and `z` such that a CUT lies after the `x` in any `x`, space, `z`.
+
+    GPT-2 has no seam between two spaces, but it has one before the last space of "   tea".
+    """
+    tokens = (_texts(step.tokens) for step in steps if isinstance(step, t.MatchTokens))
+    firsts = np.setdiff1d(np.arange(33, 127), [ord(text[0]) for some in tokens for text in some])
+    proof = _Proof(np.arange(128), np.array([ord(" ")]))
+    proof.through_steps(steps, then=firsts)
+    return np.flatnonzero(proof.kinds[proof.rows, proof.columns] == Seam.CUT), firsts
+
+
 def skipped_on_resuming(steps: tuple[t.StepTables, ...]) -> set[int]:
     """The indexes of the PrependText steps that must not take a seam for the start of a text."""
     splits = (index for index, step in enumerate(steps) if isinstance(step, t.SplitPieces))
@@ -112,7 +124,8 @@ class _Proof:
         self.kinds: Array = np.full((1, 1), Seam.RESUME, np.uint8)
         self._become(left, right)
 
-    def through_steps(self, steps: tuple[t.StepTables, ...]) -> None:
+    def through_steps(self, steps: tuple[t.StepTables, ...], then: Array | None = None) -> None:
+        """One of `then`, which start no added token, is known to follow the right character."""
         skipped = skipped_on_resuming(steps)
         for index, step in enumerate(steps):
             left, right = self.left, self.right
@@ -136,13 +149,15 @@ class _Proof:
                 case t.ReplaceMatches(automaton):
                     self._by_classes(automaton, automaton_seams(automaton, replaces=True))
                 case t.SplitPieces(automaton):
-                    self._by_classes(automaton, automaton_seams(automaton, replaces=False))
+                    self._by_classes(automaton, automaton_seams(automaton, False, then))
                 case t.PrependText() if index not in skipped:
                     self._limit_to(Seam.STOP)  # the rest of a word would be taken for a word
                 case t.Rewrite():
                     self._rewrite(step)
                 case t.SpellBytes(alphabet):
                     self._become(alphabet[_last_byte(left)], alphabet[_first_byte(right)])
+            if not isinstance(step, t.MatchTokens):
+                then = None  # the step may have changed it, or split it off
 
     def through_model(self, model: t.ModelTables) -> None:
         """Inside a word, a seam lies between two characters that no token holds side by side."""
@@ -261,11 +276,12 @@ def _after(old: Array, new: Array) -> Array:
     return np.where(old == Seam.CUT, old, uncut).astype(np.uint8)
 
 
-def automaton_seams(automaton: t.Automaton, replaces: bool) -> Array:
+def automaton_seams(automaton: t.Automaton, replaces: bool, then: Array | None = None) -> Array:
     """The seam between each two classes. Both sides must get the marks that they get alone.
 
     The left side does if its last character sums up what follows as it sums up the text's end.
     The right side does if its first character gets a state that leads where a fresh one does.
+    With `then`, one of those characters follows the right one.
     """
     backward, forward, marks = automaton.backward, automaton.forward, automaton.marks
     # By the left character's forward state, and the right one's backward state:
@@ -282,7 +298,9 @@ def automaton_seams(automaton: t.Automaton, replaces: bool) -> Array:
     possible = _possible_states(automaton)[:, backward[0]]
     kinds = np.where(possible[:, :, None], kinds[:, None, :], Seam.CUT).min(0)
     kinds = np.where((backward == backward[0]).T, kinds, Seam.NONE)
-    return kinds[:, backward].min(1)
+    if then is not None:
+        backward = backward[np.unique(backward[:, _look_up(automaton.classes, then)])]
+    return kinds[:, backward].min(1, initial=Seam.CUT)
 
 
 def _possible_states(automaton: t.Automaton) -> Mask:

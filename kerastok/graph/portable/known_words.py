@@ -26,7 +26,7 @@ from kerastok.graph.portable.constants import Constant
 from kerastok.graph.portable.double_array import HASH_BITS, HashIndex
 from kerastok.graph.portable.loops import State
 from kerastok.graph.portable.text import SEPARATOR_ID, Starts
-from kerastok.kernel.seams import Seam, Seams, skipped_on_resuming
+from kerastok.kernel.seams import Seam, Seams, cuts_before_words, skipped_on_resuming
 
 MOST_WORDS = 1 << 17
 COMMON_WORDS = 3000
@@ -39,6 +39,28 @@ _SPACE = ord(" ")
 
 # Gives the ids of strings, with a SEPARATOR_ID before each string's and after the last.
 Tokenize = Callable[[tf.Tensor, Starts], tf.Tensor]
+
+
+class _Cuts:
+    """Marks where words start: at the pairs of bytes in `cuts`, and after an indentation."""
+
+    NO, YES, IF_A_WORD_FOLLOWS, WORD = range(4)
+
+    def __init__(self, cuts: np.ndarray, encode: EncodeTables) -> None:
+        kinds = np.full(cuts.shape, self.NO, np.int32)
+        before, firsts = cuts_before_words(encode.steps)
+        kinds[before, _SPACE], kinds[_SPACE, firsts] = self.IF_A_WORD_FOLLOWS, self.WORD
+        kinds[cuts] = self.YES
+        self._kinds, self._looks_on = Constant(kinds.ravel()), self.IF_A_WORD_FOLLOWS in kinds
+
+    def __call__(self, pairs: tf.Tensor, splits: tf.Tensor) -> tf.Tensor:
+        edges = tf.expand_dims(splits, 1), tf.fill(tf.shape(splits), self.YES)
+        kinds = tf.tensor_scatter_nd_update(self._kinds.rows(pairs), *edges)
+        cuts = tf.equal(kinds, self.YES)
+        if self._looks_on:
+            before_word = tf.equal(tf.roll(kinds, -1, 0), self.WORD)
+            cuts |= tf.equal(kinds, self.IF_A_WORD_FOLLOWS) & before_word
+        return cuts
 
 
 class KnownWords:
@@ -57,7 +79,7 @@ class KnownWords:
         spaces = np.zeros_like(cuts)
         spaces[_SPACE, _SPACE + 1 :] = cuts[_SPACE, _SPACE + 1 :]
         cuts &= ~spaces
-        self._cuts = Constant(cuts.ravel())
+        self._cuts = _Cuts(cuts, encode)
 
         def tokens_of(words: list[bytes]) -> tuple[np.ndarray, np.ndarray]:
             ids = tokenize(tf.constant(words), Starts(tf.ones([len(words)], tf.bool))).numpy()
@@ -125,8 +147,7 @@ class KnownWords:
         joined, splits = tf.strings.reduce_join(texts, axis=0), splits_of(raw.sizes(texts))
         data = tf.concat([ints(tf.io.decode_raw(joined, tf.uint8)), [0]], 0)
         pairs = tf.expand_dims(tf.roll(data, 1, 0) * 256 + data, 1)
-        cuts, edges = self._cuts.rows(pairs), tf.expand_dims(splits, 1)
-        bounds = indices(tf.tensor_scatter_nd_update(cuts, edges, splits >= 0))
+        bounds = indices(self._cuts(pairs, splits))
         starts = bounds[:-1]
         if self._spaces:
             starts += ints(self._spaces.rows(tf.gather_nd(pairs, tf.expand_dims(starts + 1, 1))))
@@ -151,8 +172,8 @@ def _likely_words(encode: EncodeTables, cuts: np.ndarray) -> list[bytes]:
     common = [word.lstrip() for word in spaced[:COMMON_WORDS]]
     after_gaps = (gap + form for gap in GAPS for word in common for form in (word, word.title()))
     # Lines such as "=====" are common in documents, and take many rounds to merge.
-    lines = (bytes([mark]) * n for mark in LINE_MARKS for n in range(2, LONGEST_LINE + 1))
-    lines = (before + line for line in lines for before in (b"", b" ", b"\n"))
+    lines = (bytes([mark]) * n for mark in LINE_MARKS for n in range(1, LONGEST_LINE + 1))
+    lines = (before + line for line in lines for before in (b"", b" ", b"\n", b"\n\n"))
     singles = (before + bytes([byte]) for before in (b"", b" ") for byte in range(128))
     # Unigram has no seam inside a word, so a full stop or a comma stays with it.
     ended = (word + mark for word in spaced[:ENDED_WORDS] if word for mark in (b".", b","))
