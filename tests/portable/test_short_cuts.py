@@ -166,9 +166,9 @@ def test_rows_that_are_cut_and_padded_on_the_right(before, after, room, texts):
     slots = (
         *map(d.TokenSlot, range(before)),
         d.TextSlot(0),
-        *map(d.TokenSlot, range(7, 7 + after)),
+        *map(d.TokenSlot, np.arange(7, 7 + after)),
     )
-    layout = Layout(slots, before + room + after, pad_id=8)
+    layout = Layout(slots, before + room + after, pad_id=np.int64(8))
     with untraced():
         found = engines.portable.encode([tf.constant(texts, tf.string)], layout, MODEL_FIELDS)
     for field, expected in engines.native.encode(texts, None, layout, MODEL_FIELDS, "byte").items():
@@ -247,6 +247,43 @@ def test_words_that_no_step_splits(seed):
 def test_short_ascii_texts(name, texts):
     found = real(name).portable.tokenize(texts, template=True)
     assert rows(found) == [encoding.ids for encoding in reference_of(name).encode_batch(texts)]
+
+
+@pytest.mark.parametrize(
+    ("texts", "words"),
+    [
+        (["if\n    tea"], ["if", "\n   ", " tea"]),
+        (["a   ", "tea"], ["a", "   ", "tea"]),
+        (["a   <|endoftext|>"], ["a", "   <|endoftext|>"]),
+        (["a   \u2003b"], ["a", "   \u2003b"]),
+    ],
+)
+def test_an_indentation_is_a_word_if_one_follows(texts, words):
+    engine = real("gpt2").portable
+    assert [word.decode() for word in engine._known_words._divided(texts)[0].numpy()] == words
+    expected = [encoding.ids for encoding in reference_of("gpt2").encode_batch(texts)]
+    assert rows(engine.tokenize(texts, template=True)) == expected
+
+
+def check_indentations(seed):
+    draw = random.Random(seed)
+    pattern = draw.choice([r" ?[ab]+|\s+(?!\S)|\s+", r" +(?! )|a", r"\s+(?=\s)| \S", r"a  b| "])
+    behavior = draw.choice(["isolated", "removed", "merged_with_next"])
+    definition = generating.definition(draw)
+    splitters = (d.Split(d.Pattern(pattern, "oniguruma"), behavior), *definition.splitter)
+    normalizers = definition.normalizer if draw.random() < 0.2 else ()
+    engines = Engines(dataclasses.replace(definition, normalizer=normalizers, splitter=splitters))
+    parts = [*"aab.\n", *" " * 6, *generating.ADDED]
+    with untraced():
+        engines.check(
+            ["".join(draw.choices(parts, k=draw.randrange(20))) for _ in range(99)], unit=None
+        )
+
+
+@settings(max_examples=6)
+@given(SEEDS)
+def test_indentations_with_generated_tokenizers(seed):
+    check_indentations(seed)
 
 
 @functools.cache

@@ -186,7 +186,7 @@ def _model_of(encode: tables.EncodeTables) -> Model:
 def _into_rows(
     columns: list[tf.Tensor], single: bool, has_gaps: bool
 ) -> tuple[tf.Tensor, list[tf.Tensor]]:
-    """Takes the separators out. With `has_gaps`, a `single` text has some inside it too."""
+    """Takes the separators out. With `has_gaps`, a `single` text may have some inside it."""
     if single and not has_gaps:
         kept = [column[1:-1] for column in columns]
     else:

@@ -15,11 +15,7 @@ from kerastok.graph.portable.decoder import Decoder
 from kerastok.graph.portable.encoder import Encoded, Encoder
 from kerastok.graph.portable.failures import require
 from kerastok.graph.portable.known_words import KnownWords
-from kerastok.graph.portable.layout import (
-    arrange,
-    group_words,
-    with_template,
-)
+from kerastok.graph.portable.layout import arrange, group_words, with_template
 from kerastok.graph.portable.reading import Need, Reading, SeamFinder
 from kerastok.graph.portable.text import Starts
 from kerastok.graph.portable.texts import Texts

@@ -1,6 +1,6 @@
 """Lays flat tokens out as rows: the template around them, truncation and padding.
 
-Each field is one gather from a pool, which holds the padding, the template's tokens and then each
+A field is one gather from a pool, which holds the padding, the template's tokens and then each
 text's. With the pool [PAD, CLS, SEP, a, b], the row "CLS a b SEP PAD" gathers [1, 3, 4, 2, 0].
 """
 
@@ -83,7 +83,8 @@ def arrange(
     is_used.set_shape([None, layout.length])
     sources = _sources(windows, layout, places) * ints(is_used)
     on_the_right = layout.truncation_side == layout.padding_side == "right"
-    is_simple = on_the_right and layout.room and samples is None and first_pair is None
+    has_room = layout.room is not None and layout.room > 0
+    is_simple = on_the_right and has_room and samples is None and first_pair is None
 
     def field(name: str) -> tf.Tensor:
         if name == "padding_mask":
@@ -104,15 +105,17 @@ def _padded_ids(tokens: Tokens, layout: Layout, lengths: tf.Tensor) -> tf.Tensor
     texts = tf.raw_ops.RaggedTensorToTensor(
         shape=[-1, layout.room],
         values=tokens.ids,
-        default_value=layout.pad_id,
+        default_value=ints(layout.pad_id),
         row_partition_tensors=[tokens.row_splits],
         row_partition_types=["ROW_SPLITS"],
     )
-    starts = [tf.fill([tf.size(lengths), 1], id) for id in before]
-    spare = [tf.fill([tf.size(lengths), 1], layout.pad_id) for _ in after]
-    rows = tf.concat([*starts, texts, *spare], 1)
+
+    def column(id: int) -> tf.Tensor:
+        return tf.fill([tf.size(lengths), 1], ints(id))
+
+    rows = tf.concat([*map(column, before), texts, *[column(layout.pad_id)] * len(after)], 1)
     for place, id in enumerate(after, len(before)):
-        rows += tf.one_hot(lengths + place, layout.length, id - layout.pad_id, 0)
+        rows += tf.one_hot(lengths + place, ints(layout.length), ints(id - layout.pad_id), 0)
     rows.set_shape([None, layout.length])
     return rows
 

@@ -137,5 +137,5 @@ class SplitPieces:
         if source.quick and not text.spans:
             # The one text keeps its size, or LiteRT would prepare all later ops again.
             return Text(tf.where(selected, SEPARATOR, text.codes), begins | selected, {})
-        kept = indices(~selected)
+        kept = indices(~selected)  # whole stretches, so each still has its mark
         return text.take(kept, begins=tf.gather(begins, kept))

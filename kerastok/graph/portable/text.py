@@ -2,6 +2,7 @@
 
 A SEPARATOR stands before each text and after the last, so the vector is never empty, position 0
 can stand for "nowhere", and no column of rows is needed. A finished token is one character too.
+The quick pass has no rows to count, so there a SEPARATOR also stands for a dropped character.
 """
 
 from collections.abc import Callable

@@ -35,7 +35,10 @@ class Trie:
     """Holds one or two lists of keys, under the roots 0 and 1. An empty key never matches.
 
     A key's number is its index in its list. For the first list, `shorter[k]` is the longest key
-    that key `k` starts with, or -1. The first `below_keys` slots are those under a key's node.
+    that key `k` starts with, or -1.
+
+    A step from a key's node leads into the first `below_keys` slots, and one from any other node
+    beyond them. That holds for a key with no children too, whose base is 0.
     """
 
     def __init__(self, *lists: Sequence[str]) -> None:
@@ -64,12 +67,15 @@ class Trie:
         self.shorter = shorter[: len(lists[0])]
 
         parents, labels = np.divmod(np.concatenate(edges), width)
-        bases, size = np.zeros(count, np.int64), 0
-        for under_keys in (True, False):
-            self.below_keys, among = size, (own[parents] >= 0) == under_keys
-            placed, more = place(parents[among], labels[among], count, width, distinct=True)
-            bases[parents[among]] = placed[parents[among]] + size
-            size += more
+        bases, under_keys = np.zeros(count, np.int64), own[parents] >= 0
+
+        def place_from(first: int, among: np.ndarray) -> int:
+            placed, size = place(parents[among], labels[among], count, width, distinct=True)
+            bases[parents[among]] = first + placed[parents[among]]
+            return first + size
+
+        self.below_keys = place_from(0, under_keys)
+        size = place_from(self.below_keys, ~under_keys)
         slots = np.concatenate([[0, 1], bases[parents] ^ labels])
         columns = np.full((4, size + 1), [[0], [width], [-1], [-1]])
         columns[:, slots] = bases, np.append([width, width], labels), longest[:count], own[:count]

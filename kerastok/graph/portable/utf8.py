@@ -83,10 +83,10 @@ def scan(units: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     lengths, whole = np.array([*map(_first_character, _SHAPES)], np.int32).T
     shapes = windows % 256
     codes = tf.bitwise.right_shift(windows, tf.gather(32 - 6 * lengths, shapes))
-    is_ascii = shapes < len(_SHAPES) // len(_KINDS[0])
+    stays = shapes < len(_SHAPES) // len(_KINDS[0])  # ASCII, and the codes from SEPARATOR up
     earlier = enumerate(neighbourhood(tf.gather(lengths, shapes), 3, to_the_right=False), 1)
     begins = functools.reduce(tf.logical_and, (length <= back for back, length in earlier))
-    return begins, tf.gather(whole > 0, shapes), tf.where(is_ascii, units, codes)
+    return begins, tf.gather(whole > 0, shapes), tf.where(stays, units, codes)
 
 
 def decode(units: tf.Tensor, with_positions: bool = False) -> tuple[tf.Tensor, ...]:

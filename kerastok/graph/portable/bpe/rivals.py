@@ -24,12 +24,13 @@ from kerastok.graph.portable.paths import MOST_POSITIONS, Paths
 from kerastok.graph.portable.trie import Trie
 
 ROUNDS = 8  # a word that still changes then is in doubt too
-NARROW_RANKS = 1 << 16  # with more, times in int32 would leave room for too few positions
+NARROW_RANKS = 1 << 16  # times in int32 leave room for fewer positions, the more ranks there are
 
 
 class Rivals:
     """A token's time is its rank and then its position, since the left of two equals is first.
 
+    So a rank counts `_most`, which is the most positions that a call may have.
     Irregular tokens have the rank 0, below all others, and close their first gap to be noticed.
     """
 
@@ -64,11 +65,13 @@ class Rivals:
         closed = tf.math.unsorted_segment_min(times, gaps, size)
         for _ in range(ROUNDS):
             lifetimes = tf.minimum(tf.gather_nd(closed, lefts), tf.gather_nd(closed, rights))
+            # This is -1 or 0. It makes a late token's gap negative, which counts as none.
             too_late = tf.bitwise.right_shift(lifetimes - times, self._type.size * 8 - 1)
-            reached = tf.bitwise.bitwise_xor(gaps, too_late)  # a negative gap is none
+            reached = tf.bitwise.bitwise_xor(gaps, too_late)
             old, closed = closed, tf.math.unsorted_segment_min(times, reached, size)
 
         lasting = ints(tf.equal(lifetimes, still_open))
         tokens = symbols + scatter(starts, ints(changes) * lasting, size)
-        doubts = tf.not_equal(closed, tf.maximum(old, self._most))
+        regular = tf.maximum(old, self._most)  # so that a gap closed at rank 0 counts as changed
+        doubts = tf.not_equal(closed, regular)
         return tf.where(closed < still_open, self._gone, tokens), doubts
