@@ -79,15 +79,15 @@ def english() -> list[str]:
 def workloads() -> dict[str, list[tf.Tensor]]:
     documents = english()
     found = (s for text in documents for s in re.split(r"(?<=[.!?]) ", " ".join(text.split())))
-    sentences = random.Random(1).sample([s for s in found if 40 <= len(s) <= 200], 960)
+    sentences = random.Random(1).sample([s for s in found if 40 <= len(s) <= 200], 9600)
 
     def batches(texts: list[str], size: int, count: int) -> list[tf.Tensor]:
         return [tf.constant(texts[start : start + size]) for start in range(0, size * count, size)]
 
     return {
-        "documents, 32 a call": batches(documents, 32, 8),
-        "sentences, 32 a call": batches(sentences, 32, 30),
-        "one sentence": batches(sentences, 1, 200),
+        "documents, 32 a call": batches(documents, 32, 30),
+        "sentences, 32 a call": batches(sentences, 32, 300),
+        "one sentence": batches(sentences, 1, 1000),
     }
 
 
